@@ -1,0 +1,1 @@
+"""Plan, recheck, act, verify, log."""

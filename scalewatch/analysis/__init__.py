@@ -1,0 +1,1 @@
+"""Pure conclusions from readings: no I/O, and the clock is passed in."""

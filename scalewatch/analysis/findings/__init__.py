@@ -1,0 +1,16 @@
+"""Patterns across jobs. Each module here has `find(scene) -> Iterable[Finding]`."""
+
+from importlib import import_module
+
+from scalewatch.analysis.scene import Scene
+from scalewatch.model.assessment import Finding
+
+# Most urgent first.
+_MODULES: tuple[str, ...] = ()
+
+
+def find_all(scene: Scene) -> tuple[Finding, ...]:
+    found: list[Finding] = []
+    for name in _MODULES if scene.clusters else ():
+        found.extend(import_module(f"{__name__}.{name}").find(scene))
+    return tuple(sorted(found, key=lambda finding: not finding.urgent))

@@ -1,0 +1,75 @@
+"""What every batch adapter provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from scalewatch.host import files
+from scalewatch.model.assessment import Check
+from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Job, Node, Presence, Queue, QueueRef, Script
+from scalewatch.model.launches import Target
+from scalewatch.model.logs import LogText
+from scalewatch.model.relay import Relay
+from scalewatch.settings import Settings
+
+
+class BatchSystem(ABC):
+    """Calls block, keep to the queue's deadline, and raise only SourceError.
+
+    They come from several threads. A `QueueRef` or `Job` may come from another process's shared
+    reading, so any method can be the first one called.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def find(self) -> Presence:
+        """The queues to poll, or what was looked for. Asked again every few minutes."""
+
+    @abstractmethod
+    def list_jobs(self, ref: QueueRef, *, fresh: bool) -> Queue:
+        """The user's jobs, with those that ended lately. A failure is never an empty list.
+
+        `fresh` is set around an action, when a cache, a watch or an event log will not do.
+        """
+
+    @abstractmethod
+    def read_scripts(self, ref: QueueRef, jobs: Sequence[Job]) -> dict[str, Script | str]:
+        """By script key, each script or why it cannot be had.
+
+        Unless scripts are costly, this follows `list_jobs` in the same process.
+        """
+
+    @abstractmethod
+    def cancel(self, ref: QueueRef, jobs: Sequence[Job], reason: str) -> dict[str, str]:
+        """Cancels exactly these jobs, by handle. Returns the reason for each id that it could not.
+
+        The caller has rechecked them and verifies the result in the queue.
+        """
+
+    def stirred(self, ref: QueueRef) -> bool:
+        """For a queue that `stirs`: whether it has changed since `list_jobs`. Must cost nothing."""
+        return False
+
+    def read_log(self, job: Job, path: str, known_signature: str = "") -> LogText | None:
+        """One of `job.logs`, or None when it has not changed."""
+        return files.read_log(path, known_signature)
+
+    def list_nodes(self, ref: QueueRef) -> tuple[Node, ...]:
+        return ()
+
+    def relay(self, target: Target) -> Relay | None:
+        """A way into the `network` that this system's jobs name."""
+        return None
+
+    def set_idle_timeout(self, job: Job, seconds: float) -> str:
+        """Changes the job's `idle_setting`, and returns the old value in words."""
+        raise SourceError(f"{job.batch} has no idle timeout to change")
+
+    def checkup(self) -> list[Check]:
+        """Lines for `doctor`, beyond whether the queues were found and read."""
+        return []
+
+    def close(self) -> None:  # noqa: B027
+        """Ends watches and connections, without waiting."""

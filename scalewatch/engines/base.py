@@ -1,0 +1,84 @@
+"""What every engine provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+
+from scalewatch.model.assessment import Check
+from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Job, Script
+from scalewatch.model.launches import Launch, Target
+from scalewatch.model.relay import Relay
+from scalewatch.model.workers import Release, SchedulerView, TaskSample, Worker
+from scalewatch.settings import Settings
+
+
+class Engine(ABC):
+    """Calls block, end within seconds, come from several threads, and raise only SourceError."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def recognise(self, script: Script, job: Job) -> Launch | None:
+        """What the script starts, if it is this engine's. Pure, and safe on any text.
+
+        Jobs with one script key share the answer, so it leaves ${NAME} for `Job.variables`.
+        """
+
+    def discover(self) -> tuple[Target, ...]:
+        """Schedulers that flags, variables or the user's own settings name.
+
+        Asked twice a minute, so it must cost next to nothing when there are none.
+        """
+        return ()
+
+    @abstractmethod
+    def read(
+        self, target: Target, previous: SchedulerView | None, relay: Relay | None
+    ) -> SchedulerView:
+        """The workers now. `previous` is the last answer, which another process may have had."""
+
+    @abstractmethod
+    def release(
+        self, target: Target, view: SchedulerView, jobs: Mapping[str, tuple[Worker, ...]],
+        relay: Relay | None,
+    ) -> dict[str, Release]:  # fmt: skip
+        """Lets go of each job's workers, all of them or none. `view` was read a moment ago.
+
+        It checks once more that they have done nothing since, and refuses whenever a task, an
+        actor or the only copy of a result could be lost.
+        """
+
+    @abstractmethod
+    def release_consequences(self, view: SchedulerView, launch: Launch) -> tuple[str, ...]:
+        """Sentences for the preview: what a release changes, and what brings workers back."""
+
+    @abstractmethod
+    def permanent_idle_timeout(self, launch: Launch, seconds: float) -> str:
+        """The line in the user's own code or settings that lets idle workers go."""
+
+    def replacer(self, launch: Launch) -> str:
+        """Who resubmits jobs that come straight back, and how to stop that."""
+        return "the program that owns the cluster replaces them; lower its minimum there"
+
+    def set_idle_timeout(self, target: Target, view: SchedulerView, seconds: float) -> str:
+        """With `live_idle_timeout`: changes it, and returns the old value in words.
+
+        When it cannot be done from here, the error gives the exact change to make.
+        """
+        raise SourceError(f"{target.engine} has no idle timeout that can be changed from outside")
+
+    def read_tasks(self, target: Target, relay: Relay | None, *, everything: bool) -> TaskSample:
+        """With `has_tasks`: a cheap sample for findings, or everything for the timeline."""
+        return TaskSample()
+
+    def short_lived_logs(self, target: Target) -> tuple[str, ...]:
+        """Worker logs that exist now and may be deleted before the queue is next read."""
+        return ()
+
+    def checkup(self) -> list[Check]:
+        """Lines for `doctor`, beyond whether each scheduler answers."""
+        return []
+
+    def close(self) -> None:  # noqa: B027
+        """Ends connections, without waiting."""

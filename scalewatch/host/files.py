@@ -1,0 +1,94 @@
+"""Reading files that other people and programs wrote, within a deadline and a size."""
+
+import os
+import stat
+from collections.abc import Callable
+from typing import BinaryIO, TypeVar
+
+from scalewatch.host.deadline import within
+from scalewatch.host.text import clean, decode, encoding_of
+from scalewatch.model.errors import SourceError
+from scalewatch.model.limits import LOG_HEAD_BYTES, LOG_TAIL_BYTES, MAX_SCRIPT_BYTES
+from scalewatch.model.logs import LogText
+
+T = TypeVar("T")
+DEADLINE_SECONDS = 3.0
+CUT_MARK = "[... the middle of this log is left out ...]"
+
+
+class MissingFileError(SourceError):
+    """Told apart because a file that is not there is often no fault."""
+
+
+def on_disk(path: str, work: Callable[[], T], seconds: float = DEADLINE_SECONDS) -> T:
+    """`work()`, which touches `path`, with every failure as a SourceError."""
+    shown = clean(path)
+    try:
+        # Named by folder: when one file in it hangs, so will the next thousand.
+        return within(seconds, f"reading {os.path.dirname(shown) or '.'}", work)
+    except (FileNotFoundError, NotADirectoryError):
+        raise MissingFileError(f"{shown} does not exist") from None
+    except OSError as error:
+        raise SourceError(f"{shown} cannot be read: {error.strerror or error}") from None
+    except ValueError:
+        raise SourceError(f"{shown} is not a valid path") from None
+
+
+def _open_regular(path: str) -> BinaryIO:
+    # Checked before opening, because even opening a FIFO wakes the program that writes to it.
+    mode = os.stat(path).st_mode
+    if not stat.S_ISREG(mode):
+        kind = "a folder" if stat.S_ISDIR(mode) else "a pipe or device"
+        raise SourceError(f"{clean(path)} is {kind}, not a file")
+    return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb")
+
+
+def read_bytes(path: str, limit_bytes: int = MAX_SCRIPT_BYTES) -> tuple[bytes, float]:
+    """A whole small file, and when it was modified."""
+
+    def read() -> tuple[bytes, float]:
+        with _open_regular(path) as file:
+            data = file.read(limit_bytes + 1)
+            if len(data) > limit_bytes:
+                size = f"{limit_bytes / (1 << 20):g} MiB"
+                raise SourceError(f"{clean(path)} is over the limit of {size}", "limit")
+            return data, os.fstat(file.fileno()).st_mtime
+
+    return on_disk(path, read)
+
+
+def read_text(path: str, limit_bytes: int = MAX_SCRIPT_BYTES) -> str:
+    return decode(read_bytes(path, limit_bytes)[0])
+
+
+def list_folder(path: str) -> list[str]:
+    return on_disk(os.path.join(path, ""), lambda: sorted(os.listdir(path)))
+
+
+def read_log(path: str, known_signature: str = "") -> LogText | None:
+    """The start and end of a log, or None when it still has `known_signature`."""
+
+    def read() -> LogText | None:
+        status = os.stat(path)
+        signature = f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
+        if signature == known_signature:
+            return None
+        with _open_regular(path) as file:
+            if status.st_size <= LOG_HEAD_BYTES + LOG_TAIL_BYTES:
+                whole = decode(file.read(LOG_HEAD_BYTES + LOG_TAIL_BYTES))
+                return LogText(whole, signature, status.st_mtime)
+            head = file.read(LOG_HEAD_BYTES)
+            file.seek((status.st_size - LOG_TAIL_BYTES + 3) // 4 * 4)  # whole UTF-16 characters
+            tail = file.read(LOG_TAIL_BYTES)
+        return LogText(join_ends(head, tail), signature, status.st_mtime, cut=True)
+
+    return on_disk(path, read)
+
+
+def join_ends(head: bytes, tail: bytes) -> str:
+    """Both ends of a long log, without the half lines at the cut."""
+    encoding = encoding_of(head)
+    if encoding in ("utf-16", "utf-32"):
+        tail = head[: 2 if encoding == "utf-16" else 4] + tail  # the mark gives the byte order
+    start, end = head.decode(encoding, "replace"), tail.decode(encoding, "replace")
+    return "\n".join((start.rpartition("\n")[0] or start, CUT_MARK, end.partition("\n")[2] or end))

@@ -1,0 +1,124 @@
+"""What scalewatch concludes. The screen and every command show the same assessment."""
+
+from typing import Literal, NamedTuple
+
+from scalewatch.model.jobs import Job, QueueRef
+from scalewatch.model.launches import Launch, Target
+from scalewatch.model.logs import LogFacts
+from scalewatch.model.readings import Move
+from scalewatch.model.workers import SchedulerView, TaskSample, Worker
+
+Verdict = Literal[
+    "orphan", "zombie", "stalled", "partial", "late", "held",
+    "unknown", "starting", "idle", "working", "queued", "ended",
+]  # fmt: skip
+WORST_FIRST: tuple[Verdict, ...] = (
+    "orphan", "zombie", "stalled", "partial", "late", "held",
+    "unknown", "starting", "idle", "working", "queued", "ended",
+)  # fmt: skip
+TROUBLE = frozenset(WORST_FIRST[:6])
+Match = Literal["exact", "host", "count"]
+Fact = str | int | float | bool | list[str] | None
+
+
+class Rules(NamedTuple):
+    grace_seconds: float = 120.0
+    zombie_after_seconds: float = 1800.0
+
+
+class JobView(NamedTuple):
+    job: Job
+    launch: Launch
+    verdict: Verdict
+    why: str  # one short line
+    evidence: tuple[str, ...] = ()
+    advice: str = ""
+    cause: str | None = None
+    match: Match | None = None
+    workers: tuple[Worker, ...] = ()  # after a join by host or count, its share of a pool
+    pool: tuple[Worker, ...] = ()  # every worker that may be this job's, unless the join is exact
+    expected: int | None = None
+    cleanable: bool = False
+    presumed: bool = False
+    kept_because: str = ""  # why an orphan or zombie is not cleanable, or an idle job releasable
+    releasable: bool = False
+    idle_since: float | None = None
+    joined_at: float | None = None  # when its first worker registered, if that is known
+    without_worker_seconds: float = 0.0  # of this run, as far as is known
+    failed_start: bool = False  # it ended or died without its worker ever joining
+    log: LogFacts | None = None  # its own log's; never a shared one's
+    read_at: float = 0.0  # of the queue reading that `job` is from
+
+    def age_seconds(self, now: float) -> float:
+        """Time running, or waiting, or since it ended."""
+        job = self.job
+        at_reading = {"running": job.run_seconds, "ended": job.ended_seconds_ago}
+        return at_reading.get(job.state, job.wait_seconds) + max(0.0, now - self.read_at)
+
+
+class Finding(NamedTuple):
+    kind: str
+    cluster: str  # its id
+    jobs: tuple[str, ...]
+    summary: str
+    advice: str
+    facts: dict[str, Fact]
+    urgent: bool = True  # False when waiting is all it takes
+
+
+class ClusterView(NamedTuple):
+    id: str
+    engine: str
+    title: str
+    target: Target | None  # None when no job says where its scheduler is
+    scheduler: Literal["up", "gone", "unknown"]
+    scheduler_note: str  # why it is gone or unknown
+    jobs: tuple[JobView, ...]  # worst first
+    live: tuple[JobView, ...]  # the running ones among them
+    ended: tuple[JobView, ...]
+    counts: dict[Verdict, int]  # worst first, without zeros
+    jobs_running: int  # without jobs that run only the scheduler
+    jobs_queued: int
+    jobs_stale: bool  # the queue could not be read, so those two are from an earlier reading
+    workers_expected: int | None
+    workers_registered: int | None  # None unless the scheduler is up or gone
+    view: SchedulerView | None  # its last answer, however old
+    strays: tuple[Worker, ...] = ()  # registered, and no job explains them
+    moves: tuple[Move, ...] = ()
+    tasks: TaskSample | None = None
+    queue: QueueRef | None = None  # where most of its jobs are
+    jobs_history: tuple[int, ...] = ()  # oldest first, evenly spaced, ending now
+    workers_history: tuple[int | None, ...] = ()  # None before anything was known
+    history_seconds: float = 0.0
+    core_hours_lost: float = 0.0
+    gpu_hours_lost: float = 0.0
+    sentence: str = ""  # the state of the cluster in plain words
+
+
+class Source(NamedTuple):
+    name: str  # "slurm", "dask tcp://..."
+    label: str  # "slurm", "dask"
+    ok: bool
+    error: str | None = None
+    good_at: float | None = None  # None until it first answers
+    pending: bool = False  # its first reading is under way
+
+
+class Assessment(NamedTuple):
+    taken_at: float
+    sources: tuple[Source, ...] = ()
+    clusters: tuple[ClusterView, ...] = ()  # in an order that does not change with their state
+    other_jobs: tuple[Job, ...] = ()
+    findings: tuple[Finding, ...] = ()  # most urgent first
+    looked_for: tuple[str, ...] = ()  # one line for each place that was searched
+    notes: tuple[str, ...] = ()  # what is left out or not working, short of a failed source
+    settled: bool = True  # every source has answered or failed at least once
+
+
+class Check(NamedTuple):
+    """One line of `doctor`."""
+
+    name: str
+    state: Literal["ok", "absent", "problem"]
+    detail: str
+    fix: str = ""

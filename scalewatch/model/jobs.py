@@ -1,0 +1,114 @@
+"""What a batch system says."""
+
+from typing import Literal, NamedTuple
+
+JobState = Literal["queued", "held", "running", "ended"]
+# What a queued job waits for, when other jobs of the same user could be holding it.
+Need = Literal["", "resources", "job-limit", "cpu-limit", "memory-limit", "gpu-limit", "node-limit"]
+Pairs = tuple[tuple[str, str], ...]
+
+
+class Job(NamedTuple):
+    """One allocation. Every string is cleaned on arrival, and none holds a secret."""
+
+    id: str  # unique across systems, as users see it
+    batch: str
+    name: str
+    state: JobState
+    own: bool = False
+    handle: str = ""  # the adapter's exact identity for it, which a reused id does not share
+    script_key: str = ""  # equal for jobs with one script (an array), and never reused
+    run: str = ""  # changes at a requeue, a resume or a re-creation, which restarts every timer
+    restarts: int = 0
+
+    folder: str = ""
+    cpus: int = 0  # in total, like memory and GPUs
+    memory_bytes: int = 0
+    gpus: int = 0
+    tasks: int = 1  # how many copies a parallel launcher such as srun starts
+    node_count: int = 1
+    partition: str = ""
+
+    hosts: tuple[str, ...] = ()  # where it runs or ran
+    addresses: tuple[str, ...] = ()  # "IP" or "IP:PORT" that no other live job has
+    network: str = ""  # set when its addresses mean something only there, as in a namespace
+    variables: Pairs = ()  # what its script's ${NAME} stand for, such as the job id
+    logs: tuple[str, ...] = ()  # standard error first
+
+    wait_seconds: float = 0.0  # in the queue, so far or until it started
+    run_seconds: float = 0.0  # in this run; for a job that was staging, since staging ended
+    ended_seconds_ago: float = 0.0
+    started_epoch: float | None = None  # the batch system's clock: compare, never subtract
+    start_in_seconds: float | None = None  # the batch system's estimate for a queued job
+
+    reason: str = ""  # why it waits, stages or ended, in plain words
+    need: Need = ""
+    wanted_hosts: tuple[str, ...] = ()
+    excluded_hosts: tuple[str, ...] = ()
+    staging: bool = False  # running, but still fetching input or an image, or being set up
+    leaving: bool = False  # already told to end
+    suspended: bool = False
+    failed: bool = False  # ended badly; a cancellation is not a failure
+    exit_code: int | None = None  # 128 + N after signal N
+    cause: str | None = None  # what its status alone shows; `reason` is the evidence
+    cause_is_fatal: bool = False
+    down_seconds: float | None = None  # how long its container has not been running
+
+    pins: str = ""  # why it keeps its node from being scaled down, if it does
+    respawns: bool = False  # when its process exits, the system starts it again
+    cancel_note: str = ""  # what cancelling really does, if more than ending this job
+    cancel_needs_yes: bool = False  # never on a countdown
+    forbidden: str = ""  # why it cannot be cancelled, if it cannot
+    idle_setting: str = ""  # names the batch system's own live idle timeout, if it has one
+
+
+class Script(NamedTuple):
+    """What a job runs. It may hold secrets, so it is parsed and dropped, never stored."""
+
+    text: str = ""  # shell source
+    argv: tuple[str, ...] = ()  # or a command already split
+    env: Pairs = ()
+    labels: Pairs = ()  # pod labels, instance tags, job attributes
+    whole: bool = True  # False when the job also runs something that is not shown here
+
+
+class QueueRef(NamedTuple):
+    """One list of jobs that is polled on its own, and how to treat it."""
+
+    batch: str
+    name: str  # shown as the source's name
+    query: str  # equal exactly when two processes would get the same answer
+    busy_seconds: float = 15.0
+    quiet_seconds: float = 60.0
+    deadline_seconds: float = 25.0
+    controller: bool = True  # a shared service: the site's floor and --interval apply
+    costly_scripts: bool = False  # each script read is a call to that service
+    costly_logs: bool = False  # so is each log read
+    stirs: bool = False  # the adapter can tell for free that the queue changed
+    local: bool = False  # its jobs run on this machine
+    speculative: bool = False  # nobody asked for it, and it may hold nothing of ours
+    exclude_directive: str = ""  # the job-script line that avoids "{nodes}"
+    log_advice: str = ""  # the job-script line that turns logging on
+
+
+class Presence(NamedTuple):
+    """Whether a batch system is here."""
+
+    queues: tuple[QueueRef, ...] = ()
+    absence: str = ""  # what was looked for, when there are no queues
+
+
+class Queue(NamedTuple):
+    jobs: tuple[Job, ...]
+    next_seconds: float | None = None  # overrides the cadence until the next reading
+    notes: tuple[str, ...] = ()  # what the list leaves out, such as other people's pods
+
+
+class Node(NamedTuple):
+    """A usable node's capacity."""
+
+    name: str
+    partitions: tuple[str, ...]
+    free_cpus: int
+    free_memory_bytes: int
+    free_gpus: int

@@ -1,0 +1,47 @@
+"""What a job's script says it starts."""
+
+from typing import Literal, NamedTuple
+
+from scalewatch.model.jobs import Pairs
+
+
+class Target(NamedTuple):
+    """A scheduler to read."""
+
+    engine: str
+    address: str
+    network: str = ""  # the job's network, whose batch system can relay to it
+    options: Pairs = ()  # for the engine alone: certificate paths, a dashboard port; no secrets
+
+    @property
+    def key(self) -> str:
+        return f"{self.address} in {self.network}" if self.network else self.address
+
+
+class Launch(NamedTuple):
+    """`address`, `scheduler_file` and `names` may hold ${NAME}, filled from `Job.variables`."""
+
+    engine: str  # empty for a job that starts no worker
+    launcher: str = ""  # who wrote the script, such as dask-jobqueue; empty when by hand
+    title: str = ""  # what the user calls the cluster, such as SLURMCluster
+    address: str = ""  # in the engine's one spelling, so that equal addresses compare equal
+    scheduler_file: str = ""  # JSON with an "address"; relative to the job's folder
+    tentative: bool = False  # a launch only if that file exists
+    options: Pairs = ()  # become the Target's
+
+    names: tuple[str, ...] = ()  # every worker's name, or none when they cannot be known
+    workers: int | None = 1  # None when the script does not say
+    per: Literal["job", "task", "node"] = "job"  # what `workers` is counted by
+    reserved: int = 0  # tasks or nodes that run the scheduler or the client instead
+
+    worker_only: bool = False
+    other_work: str = ""  # what else it runs, in a few words and never a command line
+    runs_scheduler: bool = False
+    on_cancel: Literal["ends", "replaced", "hangs-owner"] = "ends"  # while its scheduler lives
+    planned_restarts: bool = False  # its workers leave on purpose, as with --lifetime
+
+    directive: str = ""  # how this launcher takes a job-script line "{line}"
+    log_advice: str = ""  # how this launcher turns logging on
+
+
+NOT_A_WORKER = Launch(engine="")

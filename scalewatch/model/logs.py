@@ -1,0 +1,32 @@
+"""What a job's log says."""
+
+from typing import NamedTuple
+
+HEALTHY = "none"
+
+
+class LogText(NamedTuple):
+    """The start and end of a log, decoded but not yet cleaned."""
+
+    text: str
+    signature: str = ""  # changes whenever the log does
+    modified_epoch: float | None = None  # the file server's clock
+    cut: bool = False  # its middle is left out
+
+
+class LogFacts(NamedTuple):
+    """All that is kept of a log."""
+
+    cause: str | None = None  # HEALTHY for a sound log; None when it cannot tell
+    fatal: bool = False  # it ends in that cause, and nothing in it will try again
+    evidence: tuple[str, ...] = ()  # the lines that show the cause
+    last_lines: tuple[str, ...] = ()
+    registered_to: str = ""  # the last scheduler it joined
+    has_registered: bool = False
+    worker_addresses: tuple[str, ...] = ()
+    restarts: int = 0  # workers restarted after dying
+    planned_exit: bool = False  # its last exit was orderly: retired, scaled down or --lifetime
+    last_stamp_epoch: float | None = None  # its last timestamp, read as this machine's time zone
+    signature: str = ""
+    modified_epoch: float | None = None
+    error: str = ""  # why it could not be read; other fields then date from the last time it could

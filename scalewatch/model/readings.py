@@ -1,0 +1,87 @@
+"""Answers with their times, and what is remembered from one to the next."""
+
+from typing import NamedTuple
+
+from scalewatch.model.errors import Failure
+from scalewatch.model.jobs import Job, Node, QueueRef
+from scalewatch.model.launches import Launch, Target
+from scalewatch.model.logs import LogFacts
+from scalewatch.model.workers import SchedulerView, TaskSample
+
+REMEMBER_SECONDS = 3600.0
+
+
+class Stamp(NamedTuple):
+    """When a source was last asked, and how that went. A failure keeps the last good value."""
+
+    taken_at: float
+    due_at: float
+    good_at: float | None = None
+    failure: Failure | None = None
+    failures: int = 0  # in a row
+    failing_since: float | None = None  # in the same way
+
+
+class SchedulerFile(NamedTuple):
+    address: str
+    unchanged: bool  # since the job started, so it is what the job read
+
+
+class QueueState(NamedTuple):
+    """A queue's jobs, those that ended within the hour, and what their scripts launch."""
+
+    jobs: tuple[Job, ...]
+    launches: dict[str, Launch]  # by script key
+    stand_ins: dict[str, str]  # an unread script's key, to the key of a sampled one like it
+    script_errors: dict[str, str]  # by script key
+    files: dict[str, SchedulerFile]  # by job id and run
+    host_ips: dict[str, tuple[str, ...]]
+    changed_at: float
+    notes: tuple[str, ...] = ()
+
+    def launch_of(self, job: Job) -> Launch | None:
+        """None while the script is unread."""
+        key = job.script_key
+        return self.launches.get(key) or self.launches.get(self.stand_ins.get(key, ""))
+
+
+class Move(NamedTuple):
+    """A worker joining or leaving."""
+
+    at: float
+    joined: bool
+    address: str
+    name: str = ""
+    ip: str = ""
+    planned: bool | None = None
+    reason: str = ""
+
+
+class SchedulerState(NamedTuple):
+    view: SchedulerView
+    first_read_at: float
+    moves: tuple[Move, ...]  # the last hour's, oldest first
+    idle_since: dict[str, float]  # by worker address
+
+
+class QueueReading(NamedTuple):
+    ref: QueueRef
+    stamp: Stamp
+    state: QueueState | None
+
+
+class SchedulerReading(NamedTuple):
+    target: Target
+    stamp: Stamp
+    state: SchedulerState | None
+
+
+class Readings(NamedTuple):
+    """Everything known at one moment: the analysis sees nothing else."""
+
+    queues: tuple[QueueReading, ...]
+    schedulers: dict[str, SchedulerReading]  # by Target.key
+    logs: dict[str, LogFacts]  # by path
+    named: tuple[Target, ...] = ()  # schedulers that the user or their settings name
+    nodes: tuple[Node, ...] = ()  # read only while an idle job might block a queued one
+    tasks: tuple[tuple[str, TaskSample], ...] = ()  # by Target.key

@@ -1,0 +1,44 @@
+"""Numbers, times and lists as they are said on screen."""
+
+import time
+from collections.abc import Sequence
+
+_UNITS = ((86400, "d", "day"), (3600, "h", "hour"), (60, "m", "minute"), (1, "s", "second"))
+
+
+def plural(count: int, noun: str, several: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else several or noun + 's'}"
+
+
+def _in_largest_unit(seconds: float) -> tuple[int, str, str]:
+    # Two of a unit before it is used, so that rounding down loses little.
+    for size, letter, word in _UNITS:
+        if seconds >= 2 * size or (seconds >= size and seconds % size == 0):
+            return int(seconds // size), letter, word
+    return 0, "s", "second"
+
+
+def short_duration(seconds: float) -> str:
+    """90s, 15m, 9d."""
+    count, letter, _ = _in_largest_unit(seconds)
+    return f"{count}{letter}"
+
+
+def long_duration(seconds: float) -> str:
+    """90 seconds, 15 minutes, 9 days."""
+    count, _, word = _in_largest_unit(seconds)
+    return plural(count, word)
+
+
+def clock_time(epoch: float) -> str:
+    return time.strftime("%H:%M", time.localtime(epoch))
+
+
+def iso_time(epoch: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(epoch))
+
+
+def listing(items: Sequence[str], most: int = 4) -> str:
+    """`a, b and c`, or `a, b, c, d and 7 more`."""
+    shown = list(items) if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

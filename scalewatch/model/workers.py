@@ -1,0 +1,96 @@
+"""What a scheduler says."""
+
+from typing import Literal, NamedTuple
+
+from scalewatch.model.jobs import Job, Pairs
+
+
+class Worker(NamedTuple):
+    """One registration."""
+
+    address: str  # unique in its scheduler, and new at each restart
+    name: str = ""  # empty when it has only an address
+    ip: str = ""
+    port: int = 0
+    hostname: str = ""
+    job_id: str = ""  # when the worker itself names its job, pod or instance
+    cpus: float = 0.0
+    age_seconds: float | None = None  # since it registered
+    silent_seconds: float = 0.0
+    paused: bool = False
+    busy: bool | None = None  # a task is assigned now; None when that cannot be told
+    # Exactly one of these two makes idleness trustworthy; with neither, a worker is never idle.
+    worked: bool | None = None  # whether a task ended since the previous reading passed in
+    idle_seconds: float | None = None  # or, the system's own count since its last task
+    holds: str = ""  # what would be lost with it, such as "12 results"
+    note: str = ""  # further evidence, such as the target it runs
+
+
+class Departure(NamedTuple):
+    """A worker that the scheduler remembers losing."""
+
+    address: str
+    seconds_ago: float
+    name: str = ""
+    ip: str = ""
+    hostname: str = ""
+    planned: bool | None = None  # an orderly close or scale-down
+    reason: str = ""
+
+
+class Task(NamedTuple):
+    """Times are seconds before the reading, all on the scheduler's clock."""
+
+    node: str  # the worker's address; empty until it is placed
+    cpus: float
+    submitted_ago: float
+    started_ago: float | None = None
+    ended_ago: float | None = None
+
+
+class TaskSample(NamedTuple):
+    tasks: tuple[Task, ...] = ()
+    total: int = 0  # above len(tasks) when the scheduler cut the list short
+
+
+class Demand(NamedTuple):
+    """Tasks of one shape that are ready and waiting for a place."""
+
+    count_waiting: int
+    cpus: float
+    fits_now: int  # how many of them the free resources could start at once
+    waited_seconds: float = 0.0
+
+
+class SchedulerView(NamedTuple):
+    """One answer from a scheduler. Every string is cleaned on arrival, and none holds a secret."""
+
+    id: str  # new when the scheduler restarts, and equal through every address it has
+    workers: tuple[Worker, ...] = ()
+    address: str = ""  # its own name for itself, which job logs repeat
+    title: str = ""
+    age_seconds: float | None = None
+    departures: tuple[Departure, ...] = ()
+    cost_seconds: float = 0.0  # of the scheduler's own time, for this reading
+    cursor: Pairs = ()  # the engine's notes for its next reading, perhaps by another process
+    anonymous: bool = False  # workers have no identity and hold nothing, so peers stand in
+    notes: tuple[str, ...] = ()  # one line each, such as a pipeline's progress
+    live_idle_timeout: bool = False  # the scheduler has a per-worker timeout that can be changed
+    idle_timeout_seconds: float | None = None
+    start_timeout_seconds: float | None = None  # its owner resubmits jobs slower than this
+    start_timeout_setting: str = ""
+    jobs: tuple[Job, ...] = ()  # its own list of what it asked for; used when no batch job is seen
+    demand: tuple[Demand, ...] = ()
+    has_tasks: bool = False  # the engine can list tasks
+
+
+class Release(NamedTuple):
+    """What the engine did with one job's workers, and what must follow."""
+
+    then: Literal[
+        "refused",  # nothing: the job stays
+        "wait",  # the job's owner ends it; cancelling would only have it replaced
+        "wait-or-cancel",  # its workers have left, so it should end, and may be cancelled if not
+        "cancel",  # still idle, checked just now; only cancelling ends it
+    ]
+    message: str = ""

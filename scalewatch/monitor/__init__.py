@@ -1,0 +1,1 @@
+"""Concurrent polling, shared readings and history. It produces the assessment."""

@@ -1,0 +1,36 @@
+"""Flags, variables and files, resolved once."""
+
+from typing import NamedTuple
+
+from scalewatch.model.assessment import Rules
+
+BATCH_NAMES = ("slurm", "htcondor", "kubernetes", "ec2", "local")
+
+
+class Settings(NamedTuple):
+    schedulers: tuple[str, ...] = ()  # Dask addresses, scheduler files, Ray dashboard URLs
+    gateways: tuple[str, ...] = ()
+    batch: tuple[str, ...] = ()  # empty for whichever are present, except ec2
+    namespace: str | None = None
+    all_namespaces: bool = False
+    context: str | None = None
+    everyone: bool = False  # show other people's pods too
+    user: str | None = None  # someone else's jobs; always read-only
+    reader: str | None = None  # "commands" or "bindings"; None prefers commands
+    grace_seconds: float = Rules().grace_seconds
+    zombie_after_seconds: float = Rules().zombie_after_seconds
+    zombie_after_chosen: bool = False  # by the user, not by default or by the site
+    interval_seconds: float | None = None
+    floor_seconds: float = 0.0  # the site's least time between queue readings
+    read_only: bool = False
+    read_only_because: str = ""
+    ascii: bool = False
+    bell: bool = False
+    mouse: bool = True
+    # The demo's sandbox: only local processes that carry this mark, and a folder for all state.
+    sandbox_mark: str = ""
+    sandbox_folder: str = ""
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.grace_seconds, self.zombie_after_seconds)
