@@ -1,0 +1,1 @@
+"""Real systems for the tests to run against. See docs/testing.md."""

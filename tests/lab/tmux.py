@@ -1,0 +1,81 @@
+"""A real terminal: one tmux pane on a private server."""
+
+import re
+import tempfile
+from pathlib import Path
+
+from tests.lab.user import end
+from tests.lab.wait import until
+
+CONFIG = """
+set -g status off
+set -g remain-on-exit on
+set -g default-terminal tmux-256color
+set -s escape-time 0
+"""
+
+
+class Pane:
+    """Runs a command as `user`. The last screen stays readable after the command ends."""
+
+    def __init__(self, user, *command, columns=120, rows=40, env=None):
+        self._user = user
+        self._socket = Path(tempfile.mktemp(dir=user.folder("tmux")))
+        self._env = {"COLORTERM": "truecolor", **(env or {})}
+        config = user.write("tmux/config", CONFIG)
+        self._server = user.spawn("tmux", "-D", "-S", self._socket, "-f", config, env=self._env)
+        until(self._socket.exists, what="the tmux server", every_s=0.02)
+        # Given a single word, tmux would hand it to a shell; `env` keeps it a program's name.
+        self.tmux("new-session", "-d", "-x", columns, "-y", rows, "env", *command)
+        self.pid = int(self._show("pane_pid"))
+
+    def tmux(self, *arguments):
+        return self._user.run("tmux", "-u", "-S", self._socket, *arguments, env=self._env).stdout
+
+    def press(self, *keys):
+        """Press keys by their tmux names, such as c, Enter, Escape, Down or C-c."""
+        self.tmux("send-keys", "--", *keys)
+
+    def type(self, text):
+        self.tmux("send-keys", "-l", "--", text)
+
+    def resize(self, columns, rows):
+        self.tmux("resize-window", "-x", columns, "-y", rows)
+
+    def capture(self, *, colours=False):
+        return self.tmux("capture-pane", "-p", *(["-e"] if colours else []))
+
+    def wait_for(self, *wanted, seconds=60):
+        """Wait for one screen that shows every given text or compiled pattern, and return it."""
+        __tracebackhide__ = True
+
+        def shows_all(screen):
+            return all(_shows(screen, one) for one in wanted)
+
+        return until(self.capture, seconds, f"{wanted} on the screen", accept=shows_all)
+
+    def wait_until_gone(self, unwanted, seconds=60):
+        __tracebackhide__ = True
+        what = f"{unwanted!r} to leave the screen"
+        return until(self.capture, seconds, what, accept=lambda seen: not _shows(seen, unwanted))
+
+    def wait_for_exit(self, seconds=60):
+        """The command's exit code, or minus the signal that ended it."""
+
+        def ending():
+            code, signal = self._show("pane_dead_status", "pane_dead_signal").split(",")
+            assert code or signal, self.capture()
+            return code or f"-{signal}"
+
+        return int(until(ending, seconds, "the command to end"))
+
+    def close(self):
+        end(self._server)
+
+    def _show(self, *variables):
+        template = ",".join(f"#{{{name}}}" for name in variables)
+        return self.tmux("display-message", "-p", template).strip()
+
+
+def _shows(screen, wanted):
+    return bool(wanted.search(screen)) if isinstance(wanted, re.Pattern) else wanted in screen
