@@ -20,6 +20,7 @@ class Job(NamedTuple):
     script_key: str = ""  # equal for jobs with one script (an array), and never reused
     run: str = ""  # changes at a requeue, a resume or a re-creation, which restarts every timer
     restarts: int = 0
+    likely_worker: bool = False  # by more than its name, so its script is worth reading
 
     folder: str = ""
     cpus: int = 0  # in total, like memory and GPUs
@@ -37,6 +38,7 @@ class Job(NamedTuple):
 
     wait_seconds: float = 0.0  # in the queue, so far or until it started
     run_seconds: float = 0.0  # in this run; for a job that was staging, since staging ended
+    paused_seconds: float = 0.0  # spent suspended in this run
     ended_seconds_ago: float = 0.0
     started_epoch: float | None = None  # the batch system's clock: compare, never subtract
     start_in_seconds: float | None = None  # the batch system's estimate for a queued job

@@ -24,7 +24,8 @@ class Stamp(NamedTuple):
 
 class SchedulerFile(NamedTuple):
     address: str
-    unchanged: bool  # since the job started, so it is what the job read
+    modified_epoch: float  # the file server's clock
+    present: bool = True
 
 
 class QueueState(NamedTuple):
@@ -34,7 +35,7 @@ class QueueState(NamedTuple):
     launches: dict[str, Launch]  # by script key
     stand_ins: dict[str, str]  # an unread script's key, to the key of a sampled one like it
     script_errors: dict[str, str]  # by script key
-    files: dict[str, SchedulerFile]  # by job id and run
+    files: dict[str, SchedulerFile]  # by path
     host_ips: dict[str, tuple[str, ...]]
     changed_at: float
     notes: tuple[str, ...] = ()

@@ -1,0 +1,188 @@
+"""The user's worker processes on this machine, as jobs."""
+
+import contextlib
+import os
+import re
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from scalewatch.batch.base import BatchSystem
+from scalewatch.host.text import clean
+from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Job, Presence, Queue, QueueRef, Script
+from scalewatch.settings import Settings
+
+if TYPE_CHECKING:
+    import psutil
+
+SANDBOX_VARIABLE = "SCALEWATCH_SANDBOX"
+_WORKER_COMMAND = re.compile(
+    r"dask[-_ ](?:cuda[-_ ])?worker|dask_cuda\.cli|crew_worker\(|\bray +start\b.*--block"
+)
+# Programs that run a worker, unlike an editor, a pager or `grep` that only mentions one.
+_RUNNERS = re.compile(r"(?:python|pypy)[\d.]*|dask.*|ray|R|Rscript|(?:ba|da|z)?sh")
+_BATCH_VARIABLES = (
+    "SLURM_JOB_ID", "_CONDOR_JOB_AD", "_CONDOR_SLOT", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID",
+)  # fmt: skip
+_SCRIPT_VARIABLES = ("DASK_", "RAY_ADDRESS")
+_POLITE_SECONDS = 3.0
+
+
+class Local(BatchSystem):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._scripts: dict[str, Script] = {}
+
+    def find(self) -> Presence:
+        if self.settings.user and not self.settings.batch:
+            return Presence(absence="other people's processes cannot be inspected")
+        mark = self.settings.sandbox_mark
+        busy, quiet = (1.0, 2.0) if mark else (3.0, 15.0)
+        query = f"{self.settings.user} {mark}"
+        return Presence(
+            (QueueRef("local", "local", query, busy, quiet, controller=False, local=True),)
+        )
+
+    def list_jobs(self, ref: QueueRef, *, fresh: bool) -> Queue:
+        commands = {} if self.settings.user else dict(_worker_commands())
+        if not commands:
+            return Queue(())
+        import psutil
+
+        jobs, scripts = [], {}
+        for pid, argv in commands.items():
+            with contextlib.suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                env = process.environ()
+                if self._is_ours(env) and not any(p.pid in commands for p in process.parents()):
+                    job = _to_job(process, env)
+                    kept = tuple(
+                        pair for pair in env.items() if pair[0].startswith(_SCRIPT_VARIABLES)
+                    )
+                    scripts[job.script_key] = Script(argv=argv, env=kept)
+                    jobs.append(job)
+        self._scripts = scripts
+        return Queue(tuple(jobs))
+
+    def _is_ours(self, env: dict[str, str]) -> bool:
+        if mark := self.settings.sandbox_mark:
+            return env.get(SANDBOX_VARIABLE) == mark
+        return SANDBOX_VARIABLE not in env and not any(name in env for name in _BATCH_VARIABLES)
+
+    def read_scripts(self, ref: QueueRef, jobs: Sequence[Job]) -> dict[str, Script | str]:
+        if any(job.script_key not in self._scripts for job in jobs):
+            self.list_jobs(ref, fresh=True)
+        return {job.script_key: self._scripts.get(job.script_key, "it has ended") for job in jobs}
+
+    def cancel(self, ref: QueueRef, jobs: Sequence[Job], reason: str) -> dict[str, str]:
+        import psutil
+
+        failures, doomed = {}, []
+        for job in jobs:
+            try:
+                top = psutil.Process(int(job.id))
+                if _handle(top) != job.handle:
+                    continue  # it has ended, and another process has its pid
+                tree = [top, *top.children(recursive=True)]
+            except psutil.NoSuchProcess:
+                continue
+            for process in tree:
+                try:
+                    process.terminate()
+                    doomed.append(process)
+                except psutil.NoSuchProcess:
+                    pass
+                except psutil.AccessDenied:
+                    failures[job.id] = f"process {process.pid} is not yours to end"
+        # Not psutil.wait_procs, which would reap children that their parent is waiting for.
+        ends_at = time.monotonic() + _POLITE_SECONDS
+        while (doomed := list(filter(_is_alive, doomed))) and time.monotonic() < ends_at:
+            time.sleep(0.1)
+        for process in doomed:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        return failures
+
+
+def _worker_commands() -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Straight from /proc: on a login node, psutil takes ten times as long to pass over others."""
+    uid = os.getuid()
+    try:
+        pids = [name for name in os.listdir("/proc") if name.isdecimal()]
+    except OSError:
+        raise SourceError("local workers can be listed on Linux only") from None
+    for pid in pids:
+        try:
+            if os.stat(f"/proc/{pid}").st_uid != uid:
+                continue
+            with open(f"/proc/{pid}/cmdline", "rb") as file:
+                argv = tuple(os.fsdecode(file.read(1 << 20)).rstrip("\0").split("\0"))
+        except OSError:
+            continue
+        if _runs_worker(argv):
+            yield int(pid), argv
+
+
+def _runs_worker(argv: tuple[str, ...]) -> bool:
+    program = os.path.basename(argv[0])
+    if not _RUNNERS.fullmatch(program):
+        return False
+    if program.startswith(("python", "pypy")):
+        # Not a program of the user's own that quotes a worker command, to start or describe it.
+        words = [word for word in argv[1:] if not word.startswith("-")]
+        if "-c" in argv[1:4] or not re.search(r"dask|\bray$", words[0] if words else ""):
+            return False
+    return bool(_WORKER_COMMAND.search(" ".join(argv)))
+
+
+def _is_alive(process: "psutil.Process") -> bool:
+    import psutil
+
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _handle(process: "psutil.Process") -> str:
+    """Its pid and start tick, which unlike its start time no clock adjustment changes."""
+    try:
+        with open(f"/proc/{process.pid}/stat", "rb") as file:
+            return f"{process.pid}@{int(file.read().rpartition(b')')[2].split()[19])}"
+    except OSError:
+        return ""
+
+
+def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
+    import psutil
+
+    tree = [process, *process.children(recursive=True)]
+    endpoints, logs = set(), []
+    for member in tree:
+        with contextlib.suppress(psutil.Error, OSError):
+            sockets = getattr(member, "net_connections", None) or member.connections
+            endpoints |= {f"{s.laddr.ip}:{s.laddr.port}" for s in sockets("tcp") if s.laddr}
+            logs.append(os.readlink(f"/proc/{member.pid}/fd/2"))
+    handle = _handle(process)
+    files = (path for path in reversed(logs) if path[0] == "/" and not path.startswith("/dev/"))
+    return Job(
+        str(process.pid),
+        "local",
+        clean(process.name()),
+        "running",
+        own=True,
+        handle=handle,
+        script_key=handle,
+        run=handle,
+        folder=clean(process.cwd(), 4096),
+        cpus=1,
+        hosts=(socket.gethostname().partition(".")[0],),
+        addresses=tuple(sorted(endpoints)),
+        variables=tuple((name, clean(env[name])) for name in ("HOME", "USER") if name in env),
+        logs=tuple(clean(path, 4096) for path in dict.fromkeys(files))[:2],
+        run_seconds=round(max(0.0, time.time() - process.create_time()), 1),
+        started_epoch=process.create_time(),
+        suspended=process.status() == psutil.STATUS_STOPPED,
+    )

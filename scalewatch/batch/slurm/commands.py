@@ -1,0 +1,123 @@
+"""Slurm through its commands."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from scalewatch.batch.slurm.reader import DEADLINE_SECONDS, Row
+from scalewatch.host import commands
+from scalewatch.host.text import clean, safe_line
+from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Node
+from scalewatch.model.limits import MAX_JOBS, MAX_REPLY_BYTES
+
+# In the order of Row. JSON is no use: it is 30 times slower, and its schema changes.
+_FIELDS = (
+    "JobArrayID", "JobID", "Name", "State", "Reason", "UserID", "UserName", "SubmitTime",
+    "StartTime", "EndTime", "TimeUsed", "RestartCnt", "NumCPUs", "NumNodes", "NumTasks",
+    "tres-alloc", "NodeList", "ReqNodes", "ExcNodes", "Partition", "WorkDir", "StdErr", "StdOut",
+    "exit_code", "Command", "BatchFlag",
+)  # fmt: skip
+_NODE_FIELDS = (
+    "NodeList", "PartitionName", "StateCompact", "CPUsState", "Memory", "AllocMem", "Gres",
+    "GresUsed",
+)  # fmt: skip
+# These silently hide jobs, prevent a cancellation or send it to another cluster.
+_MISLEADING = ("SQUEUE_", "SCANCEL_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS")
+_IDS_PER_CALL = 500
+_SCRIPTS_PER_CALL = 60  # at 1 MiB each, they still fit in one reply
+_HINTS = (
+    ("Unable to contact slurm controller", "other", "the Slurm controller is down or unreachable"),
+    ("Socket timed out", "timeout", "the Slurm controller is not answering"),
+    ("authentication", "auth", "Slurm could not authenticate you; munge may be down on this host"),
+    ("Invalid user", "other", "Slurm knows no such user; check --user"),
+)
+
+
+def _run(argv: Sequence[str], stdin: str = "", limit: int = MAX_REPLY_BYTES) -> commands.Completed:
+    env = {name: value for name, value in os.environ.items() if not name.startswith(_MISLEADING)}
+    env.update(SLURM_TIME_FORMAT="%s", SLURM_BITSTR_LEN="0")
+    return commands.run(argv, DEADLINE_SECONDS, env=env, stdin=stdin.encode(), limit_bytes=limit)
+
+
+def _answer(done: commands.Completed) -> str:
+    try:
+        done.checked()
+        if "Invalid user" in done.stderr:  # some versions carry on, with everyone's jobs or none
+            done._replace(code=1).checked()
+    except SourceError as error:
+        for said, kind, hint in _HINTS:
+            if said in done.stderr:
+                raise SourceError(f"{hint} ({error})", kind) from None  # type: ignore[arg-type]
+        raise
+    return done.stdout
+
+
+def _table(argv: Sequence[str], fields: Sequence[str]) -> list[list[str]]:
+    # Names pass through raw, with any byte in them, so the marks must be unguessable.
+    between, after = f"~{os.urandom(3).hex()}", f"~{os.urandom(3).hex()}"
+    layout = ",".join(f"{field}:{between}" for field in fields[:-1]) + f",{fields[-1]}:{after}"
+    text = _answer(_run([*argv, "--noheader", "--all", f"--Format={layout}"]))
+    if text.count(after) > MAX_JOBS:
+        raise SourceError(f"{argv[0]} lists more than the limit of {MAX_JOBS:,} jobs", "limit")
+    *records, rest = text.split(after + "\n")
+    rows = [record.split(between) for record in records]
+    if rest.strip() or any(len(row) != len(fields) for row in rows):
+        sample = safe_line(rest.strip() or records[0], 80)
+        raise SourceError(f"{argv[0]} did not print the fields asked for: {sample}", "protocol")
+    return rows
+
+
+def _gpus(gres: str) -> int:
+    return sum(map(int, re.findall(r"(?:^|,)gpu(?::[^:,]+)?:(\d+)", re.sub(r"\(.*?\)", "", gres))))
+
+
+class CommandsReader:
+    def rows(self, user: str) -> list[Row]:
+        # --local saves the call that asks about a federation.
+        query = ["squeue", f"--user={user}", "--states=all", "--array", "--local"]
+        return list(map(Row._make, _table(query, _FIELDS)))
+
+    def scripts(self, numbers: Sequence[str]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for start in range(0, len(numbers), _SCRIPTS_PER_CALL):
+            found.update(self._scripts_in_one_call(numbers[start : start + _SCRIPTS_PER_CALL]))
+        return found
+
+    def _scripts_in_one_call(self, numbers: Sequence[str]) -> dict[str, str]:
+        # "show hostnames" echoes a word without calling the controller, which parts the scripts.
+        mark = f"mark{os.urandom(6).hex()}z"
+        asked = "".join(f"write batch_script {int(n)} -\nshow hostnames {mark}\n" for n in numbers)
+        done = _run(["scontrol"], asked)
+        # With readline, scontrol also prints a prompt and repeats each command.
+        text = re.sub(rf"scontrol: (?:show hostnames {mark}\n)?(?={mark}\n)", "", done.stdout)
+        parts = text.split(f"{mark}\n")[:-1]
+        if len(parts) != len(numbers) or any(said in done.stderr for said, _, _ in _HINTS):
+            _answer(done._replace(code=1))
+        # A refusal leaves its part without a script, and the exit code at 0.
+        starts = (part.find("#!") for part in parts)
+        return {n: part[at:] for n, part, at in zip(numbers, parts, starts, strict=True) if at >= 0}
+
+    def cancel(self, ids: Sequence[str]) -> str:
+        complaints = [
+            _run(["scancel", "--", *ids[start : start + _IDS_PER_CALL]]).stderr
+            for start in range(0, len(ids), _IDS_PER_CALL)
+        ]
+        return "".join(complaints)
+
+    def nodes(self) -> tuple[Node, ...]:
+        # Asking for one node by name gives stale numbers, so this asks for all.
+        nodes: dict[str, Node] = {}
+        for name, partition, state, cpus, memory, taken, gres, gres_used in _table(
+            ["sinfo", "--Node", "--local"], _NODE_FIELDS
+        ):
+            if not re.fullmatch(r"(idle|mix|alloc|comp|plnd)[-+]?", state):
+                continue
+            try:
+                free_cpus, free_bytes = int(cpus.split("/")[1]), (int(memory) - int(taken)) << 20
+            except (ValueError, IndexError):
+                continue
+            partitions = (*nodes[name].partitions, partition) if name in nodes else (partition,)
+            free_gpus = _gpus(gres) - _gpus(gres_used)
+            nodes[name] = Node(clean(name), partitions, free_cpus, free_bytes, free_gpus)
+        return tuple(nodes.values())

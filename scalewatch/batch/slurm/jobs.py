@@ -1,0 +1,165 @@
+"""Slurm's rows as jobs."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from scalewatch.batch.slurm import hostlist, reasons
+from scalewatch.batch.slurm.logs import log_paths
+from scalewatch.batch.slurm.reader import Row
+from scalewatch.host.text import clean
+from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Job
+
+_ABSENT = frozenset(("", "N/A", "n/a", "NONE", "(null)", "Unknown"))
+_ID = re.compile(r"[0-9]+(?:[_+][0-9]+)?")
+# dask-jobqueue and crew.cluster submit temporary files, whatever the job is called.
+_TEMPORARY = re.compile(r"/tmp[a-z0-9_]{8}\.sh$|/Rtmp\w+/")
+_UNIT_BYTES = {"K": 1 << 10, "M": 1 << 20, "": 1 << 20, "G": 1 << 30, "T": 1 << 40, "P": 1 << 50}
+_CLOCK_NOISE_SECONDS = 5
+
+
+def to_jobs(rows: Sequence[Row], now: float) -> tuple[Job, ...]:
+    own_uid = str(os.getuid())
+    jobs = [_to_job(row, now, own_uid) for row in rows]
+    return tuple(_with_components(jobs) if any("+" in row.id for row in rows) else jobs)
+
+
+def _to_job(row: Row, now: float, own_uid: str) -> Job:
+    if not (_ID.fullmatch(row.id) and row.number.isdecimal()):
+        # An id is what gets cancelled, so anything unexpected in one fails the whole reading.
+        raise SourceError(f"Slurm gave {clean(row.id, 40)!r} as a job id", "protocol")
+    memory_bytes, gpus = _resources(row.tres)
+    started, submitted = _number(row.started), _number(row.submitted)
+    waits = row.state in reasons.WAITING_STATES
+    held, reason, need = reasons.waiting(row.state, row.reason) if waits else (False, "", "")
+    job = Job(
+        row.id,
+        "slurm",
+        _label(row.name),
+        "held" if held else "queued",
+        own=row.uid == own_uid,
+        handle=row.number,
+        script_key="" if row.is_batch == "0" else f"{row.id.partition('_')[0]}@{row.submitted}",
+        run=row.submitted,
+        restarts=_number(row.restarts),
+        likely_worker=bool(_TEMPORARY.search(row.command)),
+        folder=_label(row.folder),
+        cpus=_number(row.cpus),
+        memory_bytes=memory_bytes,
+        gpus=gpus,
+        tasks=_number(row.tasks) or 1,
+        node_count=_number(row.nodes) or 1,
+        partition=_label(row.partition),
+        wait_seconds=max(0, int(now) - submitted) if submitted else 0,
+        start_in_seconds=started - int(now) if waits and started > now else None,
+        reason=reason,
+        need=need,
+        wanted_hosts=_hosts(row.wanted_hosts),
+        excluded_hosts=_hosts(row.excluded_hosts),
+    )
+    return job if waits else _started(job, row, now)
+
+
+def _started(job: Job, row: Row, now: float) -> Job:
+    row = row._replace(**{f: "" for f in ("stderr", "stdout") if getattr(row, f) in _ABSENT})
+    hosts, started, used = _hosts(row.hosts), _number(row.started), _elapsed(row.used)
+    array, _, task = row.id.partition("_")
+    variables = {"SLURM_JOB_ID": row.number, "SLURM_JOBID": row.number, "SLURM_JOB_NAME": job.name}
+    if task:
+        variables.update(SLURM_ARRAY_JOB_ID=array, SLURM_ARRAY_TASK_ID=task)
+    variables.update(SLURM_SUBMIT_DIR=job.folder, PWD=job.folder, USER=_label(row.user))
+    if job.own:
+        variables["HOME"] = os.path.expanduser("~")
+    job = job._replace(
+        state="running",
+        run=f"{row.started}.{row.restarts}",
+        hosts=hosts,
+        variables=tuple(variables.items()),
+        logs=log_paths(row, hosts[0]) if hosts and job.script_key else (),
+        wait_seconds=max(0, started - _number(row.submitted)),
+        run_seconds=used,
+        started_epoch=started or None,
+    )
+    if row.state in reasons.ENDINGS:
+        words, failed, cause = reasons.ENDINGS[row.state]
+        code = _exit_code(row.exit_code)
+        return job._replace(
+            state="ended",
+            ended_seconds_ago=max(0, int(now) - (_number(row.ended) or int(now))),
+            reason=f"{words} with exit code {code}" if row.state == "FAILED" and code else words,
+            failed=failed,
+            exit_code=code,
+            cause=cause,
+        )
+    # squeue works out the time used on this machine's clock, so the rest is time suspended.
+    paused = now - started - used
+    staging = row.state == "CONFIGURING" or row.reason == "Prolog"
+    return job._replace(
+        paused_seconds=round(paused) if started and paused > _CLOCK_NOISE_SECONDS else 0,
+        suspended=row.state in ("SUSPENDED", "STOPPED"),
+        staging=staging,
+        reason="its nodes are being prepared" if staging else "",
+    )
+
+
+def _with_components(jobs: list[Job]) -> list[Job]:
+    """A heterogeneous job's script belongs to its first part, and may use every part's nodes."""
+    parts: dict[str, list[Job]] = {}
+    for job in jobs:
+        if "+" in job.id:
+            parts.setdefault(job.id.partition("+")[0], []).append(job)
+
+    def adjusted(job: Job) -> Job:
+        leader, _, offset = job.id.partition("+")
+        if not offset:
+            return job
+        job = job._replace(cancel_note=f"part of heterogeneous job {leader}, which may end with it")
+        if offset != "0":
+            return job._replace(script_key="", logs=())
+        hosts = dict.fromkeys(host for part in [job, *parts[leader]] for host in part.hosts)
+        return job._replace(hosts=tuple(hosts))
+
+    return [adjusted(job) for job in jobs]
+
+
+@lru_cache(maxsize=1024)
+def _label(text: str) -> str:
+    """Cached so that 10,000 jobs share one string."""
+    return clean(text, 1024)
+
+
+def _hosts(text: str) -> tuple[str, ...]:
+    return () if text in _ABSENT else hostlist.expand(clean(text, 100_000))
+
+
+def _number(text: str) -> int:
+    if text.isdecimal() and len(text) < 19:
+        return int(text)
+    found = re.match(r"[0-9]{1,18}", text) if text not in _ABSENT else None  # a range, as in 2-4
+    return int(found[0]) if found else 0
+
+
+def _elapsed(text: str) -> int:
+    days, _, clock = text.rpartition("-")
+    seconds = 0
+    for part in clock.split(":")[:3]:
+        seconds = seconds * 60 + _number(part)
+    return _number(days) * 86400 + seconds
+
+
+def _exit_code(text: str) -> int | None:
+    if not re.fullmatch(r"[0-9]{1,10}(:[0-9]{1,3})?", text):
+        return None
+    code, paired, signal = text.partition(":")
+    status, killed_by = (int(code), int(signal)) if paired else (int(code) >> 8, int(code) & 0x7F)
+    return 128 + killed_by if 0 < killed_by < 65 else status & 0xFF
+
+
+@lru_cache(maxsize=256)
+def _resources(tres: str) -> tuple[int, int]:
+    memory = re.search(r"(?:^|,)mem=([0-9]{1,12}(?:\.[0-9]+)?)([KMGTP]?)", tres)
+    untyped = re.findall(r"gres[/:]gpu=([0-9]{1,6})", tres)
+    gpus = sum(map(int, untyped or re.findall(r"gres[/:]gpu:[^=,]+=([0-9]{1,6})", tres)))
+    return int(float(memory[1]) * _UNIT_BYTES[memory[2]]) if memory else 0, gpus

@@ -1,0 +1,33 @@
+"""Where a Slurm job's output goes."""
+
+import os
+import re
+
+from scalewatch.batch.slurm.reader import Row
+from scalewatch.host.text import clean
+
+
+def log_paths(row: Row, first_host: str) -> tuple[str, ...]:
+    """Standard error, then standard output, with sbatch's filename patterns filled in."""
+    array, _, task = row.id.partition("_")
+    values = {
+        "%": "%", "j": row.number, "J": row.number, "x": row.name, "u": row.user, "N": first_host,
+        "n": "0", "t": "0", "s": "batch",
+        "A": array if task else row.number,
+        "a": task or "4294967294",
+        "b": task[-1:] or "4",
+    }  # fmt: skip
+
+    def fill(found: re.Match[str]) -> str:
+        value = values[found[2]]
+        return value.zfill(min(int(found[1]), 10)) if found[1] and value.isdigit() else value
+
+    output = row.stdout or ("slurm-%A_%a.out" if task else "slurm-%j.out")
+    paths = []
+    for pattern in (row.stderr or output, output):
+        if "\\" in pattern:  # turns every pattern off
+            name = pattern.replace("\\", "")
+        else:
+            name = re.sub(r"%([0-9]{0,3})([%jJxuNntsAab])", fill, pattern)
+        paths.append(clean(os.path.join(row.folder, name), 4096))
+    return tuple(path for path in dict.fromkeys(paths) if path != os.devnull)
