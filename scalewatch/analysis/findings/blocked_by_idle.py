@@ -1,0 +1,215 @@
+"""Idle jobs that hold what the same user's queued job waits for."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import combinations, islice
+from typing import NamedTuple
+
+from scalewatch.analysis.scene import Scene
+from scalewatch.model.assessment import Finding
+from scalewatch.model.jobs import Job, Node
+from scalewatch.model.words import listing, plural, short_duration
+
+Amounts = tuple[int, ...]  # CPUs, bytes of memory and GPUs, or the one thing that a limit counts
+_MOST_REQUESTS = 20  # different ones, longest waiting first
+_MOST_FINDINGS = 3
+_MOST_COMBINATIONS = 2000  # on one node; past that, a greedy choice stands
+_LIMITS = {
+    "job-limit": "running jobs",
+    "cpu-limit": "CPUs",
+    "memory-limit": "memory",
+    "gpu-limit": "GPUs",
+    "node-limit": "nodes",
+}
+
+
+class _Idle(NamedTuple):
+    job: Job
+    cluster: str
+    since: float
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    idle = _idle_jobs(scene) if scene.needy else []
+    if not idle:
+        return
+    cluster_of = {view.job.id: cluster.id for cluster in scene.clusters for view in cluster.jobs}
+    named: set[frozenset[str]] = set()
+    for waiting in _distinct_requests(scene.needy, cluster_of):
+        cluster = cluster_of.get(waiting.id)
+        holders = [one for one in idle if _could_make_way(one, waiting, cluster)]
+        if waiting.need in _LIMITS:
+            blockers = _over_limit(waiting, holders)
+        else:
+            blockers = _in_the_way(waiting, holders, scene.nodes)
+        ids = frozenset(one.job.id for one in blockers)
+        if ids and ids not in named:
+            named.add(ids)
+            yield _finding(waiting, blockers, scene.now)
+            if len(named) == _MOST_FINDINGS:
+                return
+
+
+def _idle_jobs(scene: Scene) -> list[_Idle]:
+    """Longest idle first, which breaks every tie."""
+    idle = [
+        _Idle(view.job, cluster.id, scene.now if view.idle_since is None else view.idle_since)
+        for cluster in scene.clusters
+        for view in cluster.live
+        if view.verdict == "idle" and view.launch.worker_only and not view.job.leaving
+    ]
+    return sorted(idle, key=lambda one: (one.since, one.job.id))
+
+
+def _distinct_requests(needy: Iterable[Job], cluster_of: dict[str, str]) -> Iterable[Job]:
+    requests: dict[tuple[object, ...], Job] = {}
+    for job in sorted(needy, key=lambda job: -job.wait_seconds):
+        size = (job.cpus, job.memory_bytes, job.gpus, job.node_count)
+        place = (job.batch, job.partition, job.wanted_hosts, job.excluded_hosts)
+        requests.setdefault((job.need, size, place, cluster_of.get(job.id)), job)
+        if len(requests) == _MOST_REQUESTS:
+            break
+    return requests.values()
+
+
+def _could_make_way(idle: _Idle, waiting: Job, waiting_cluster: str | None) -> bool:
+    # Swapping an idle worker for a queued one just like it gains nothing.
+    twin = (
+        idle.cluster == waiting_cluster
+        and (idle.job.cpus, idle.job.gpus) == (waiting.cpus, waiting.gpus)
+        and waiting.memory_bytes in (0, idle.job.memory_bytes)
+    )
+    return idle.job.batch == waiting.batch and not twin
+
+
+def _over_limit(waiting: Job, holders: list[_Idle]) -> list[_Idle]:
+    """The limit itself is not known, but giving back as much as the job asks for is enough."""
+
+    def counted(job: Job) -> Amounts:
+        amounts = {
+            "cpu-limit": job.cpus,
+            "memory-limit": job.memory_bytes,
+            "gpu-limit": job.gpus,
+            "node-limit": job.node_count,
+        }
+        return (amounts.get(waiting.need, 1),)
+
+    partitions = waiting.partition.split(",")
+    # Some limits are a partition's own, so jobs in the same one are the surer choice.
+    for among in ([one for one in holders if one.job.partition in partitions], holders):
+        if chosen := _fewest(counted(waiting), tuple(counted(one.job) for one in among)):
+            return [among[index] for index in chosen]
+    return []
+
+
+def _in_the_way(waiting: Job, holders: list[_Idle], nodes: Iterable[Node]) -> list[_Idle]:
+    on_host: dict[str, list[_Idle]] = defaultdict(list)
+    for one in holders:
+        for host in one.job.hosts:
+            on_host[host].append(one)
+    required = set(waiting.wanted_hosts)
+    node_count = max(waiting.node_count, len(required), 1)
+    asked = tuple(-(-amount // node_count) for amount in _amounts(waiting))
+
+    room: dict[str, list[_Idle]] = {}  # each node that could take its part, with who must leave
+    for node in _eligible(waiting, nodes):
+        free = (node.free_cpus, node.free_memory_bytes, node.free_gpus)
+        short = tuple(max(0, want - have) for want, have in zip(asked, free, strict=True))
+        here = on_host.get(node.name, [])
+        chosen = _fewest(short, tuple(_share(one.job) for one in here))
+        if chosen is not None:
+            room[node.name] = [here[index] for index in chosen]
+    if len(room) < node_count or not required <= room.keys():
+        return []
+
+    def cost(host: str) -> tuple[bool, float, float]:
+        # A job that spans several of the nodes is released only once.
+        jobs = sum(1 / min(node_count, len(one.job.hosts)) for one in room[host])
+        return host not in required, jobs, max((one.since for one in room[host]), default=0.0)
+
+    best = sorted(room, key=cost)[:node_count]
+    return list({one.job.id: one for host in best for one in room[host]}.values())
+
+
+def _eligible(waiting: Job, nodes: Iterable[Node]) -> Iterator[Node]:
+    partitions, excluded = set(waiting.partition.split(",")) - {""}, set(waiting.excluded_hosts)
+    for node in nodes:
+        if node.name not in excluded and (not partitions or partitions & set(node.partitions)):
+            yield node
+
+
+def _amounts(job: Job) -> Amounts:
+    return job.cpus, job.memory_bytes, job.gpus
+
+
+def _share(job: Job) -> Amounts:
+    return tuple(amount // len(job.hosts) for amount in _amounts(job))
+
+
+@lru_cache(maxsize=256)
+def _fewest(short: Amounts, held: tuple[Amounts, ...]) -> tuple[int, ...] | None:
+    """Indexes of the fewest holdings that cover the shortfall, or None when all would not."""
+
+    def covers(indexes: Sequence[int]) -> bool:
+        return all(sum(held[i][kind] for i in indexes) >= need for kind, need in enumerate(short))
+
+    def worth(index: int) -> float:
+        return sum(min(1, held[index][kind] / need) for kind, need in enumerate(short) if need)
+
+    if not any(short):
+        return ()
+    ranked = sorted(filter(worth, range(len(held))), key=worth, reverse=True)
+    if not covers(ranked):
+        return None
+    greedy, left = [], list(short)
+    for index in ranked:
+        if any(need > 0 and amount for need, amount in zip(left, held[index], strict=True)):
+            greedy.append(index)
+            left = [need - amount for need, amount in zip(left, held[index], strict=True)]
+    # Largest first is the best choice when one thing is short, and may not be when several are.
+    if sum(map(bool, short)) > 1:
+        smaller = (some for size in range(1, len(greedy)) for some in combinations(ranked, size))
+        return next(filter(covers, islice(smaller, _MOST_COMBINATIONS)), tuple(greedy))
+    return tuple(greedy)
+
+
+def _finding(waiting: Job, blockers: list[_Idle], now: float) -> Finding:
+    ids = [one.job.id for one in blockers]
+    hosts = list(dict.fromkeys(host for one in blockers for host in one.job.hosts))
+    idle_seconds = max(0.0, now - max(one.since for one in blockers))
+    single = len(ids) == 1
+    subject = f"job {ids[0]} blocks" if single else f"jobs {listing(ids)} block"
+    holds = f"Idle for {short_duration(idle_seconds)}, {'it holds' if single else 'they hold'}"
+    if waiting.need in _LIMITS:
+        detail = f"{holds} part of your limit on {_LIMITS[waiting.need]}."
+    else:
+        held = tuple(map(sum, zip(*(_amounts(one.job) for one in blockers), strict=True)))
+        detail = (
+            f"{holds} {_in_words(held)} on {listing(hosts)};"
+            f" job {waiting.id} needs {_in_words(_amounts(waiting))}."
+        )
+    return Finding(
+        "blocked-by-idle",
+        blockers[0].cluster,
+        (*ids, waiting.id),
+        f"Your idle {subject} your job {waiting.id}.",
+        f"Release {'it' if single else 'them'}. {detail}",
+        {
+            "blockers": ids,
+            "blocked": waiting.id,
+            "need": waiting.need,
+            "nodes": hosts,
+            "idle_seconds": round(idle_seconds),
+        },
+    )
+
+
+def _in_words(amounts: Amounts) -> str:
+    cpus, memory_bytes, gpus = amounts
+    words = [plural(cpus, "CPU")]
+    if memory_bytes >= 1 << 30:
+        words.append(f"{memory_bytes / (1 << 30):,.0f} GiB")
+    if gpus:
+        words.append(plural(gpus, "GPU"))
+    return listing(words)
