@@ -10,6 +10,7 @@ from tests.lab.wait import until
 CONFIG = """
 set -g status off
 set -g remain-on-exit on
+set -g remain-on-exit-format ""
 set -g default-terminal tmux-256color
 set -s escape-time 0
 """

@@ -80,7 +80,7 @@ def _inside(suite, environment, words):
         return 1
     how = seal.command(environment, words)
     os.chdir(how["cwd"])
-    os.execvpe(how["args"][0], how["args"], how["env"])
+    return os.execvpe(how["args"][0], how["args"], how["env"])
 
 
 def _test(names, environment, pytest_arguments, lanes):
