@@ -1,0 +1,197 @@
+"""One cluster's view: its jobs' verdicts, and the figures over them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+from typing import Literal, NamedTuple
+
+from scalewatch.analysis import trends, verdicts
+from scalewatch.analysis.attendance import Attendance
+from scalewatch.analysis.index import Batch
+from scalewatch.analysis.join import HostMap, join
+from scalewatch.analysis.orphans import Proof, prove_gone
+from scalewatch.analysis.placement import Placed
+from scalewatch.analysis.summary import sentence
+from scalewatch.model.assessment import WORST_FIRST, ClusterView, JobView, Rules, Verdict
+from scalewatch.model.launches import Target
+from scalewatch.model.readings import SchedulerReading
+from scalewatch.model.workers import Worker
+
+_ByVerdict = dict[Verdict, list[JobView]]
+
+
+class Members(NamedTuple):
+    """A cluster before its verdicts."""
+
+    id: str
+    target: Target | None
+    reading: SchedulerReading | None  # None until the scheduler has been tried
+    live: list[Placed]
+    waiting: list[Batch]
+    ended: list[Batch]
+    scheduler_jobs: list[Placed]
+
+
+def build(members: Members, hosts: HostMap, rules: Rules, now: float) -> ClusterView:
+    reading = members.reading
+    state = reading.state if reading else None
+    up = reading is not None and reading.stamp.failure is None and state is not None
+    attendance = Attendance(state.moves if state else ())
+    proofs: list[Proof] = []
+    strays: tuple[Worker, ...] = ()
+    if up:
+        live, strays = _with_an_answer(members, attendance, hosts, rules)
+    else:
+        proofs = [_proof(placed, members, rules) for placed in members.live]
+        live = [
+            _unanswered(p, proof, reading) for p, proof in zip(members.live, proofs, strict=True)
+        ]
+    waiting = [_waiting(batch, members, up, rules) for batch in members.waiting]
+    ended = [_ended(batch, attendance, rules) for batch in members.ended]
+    live.sort(key=lambda view: (WORST_FIRST.index(view.verdict), view.presumed, _order(view)))
+    parts = [_by_verdict(live), *waiting, *ended]
+    counts = {verdict: sum(len(part.get(verdict, ())) for part in parts) for verdict in WORST_FIRST}
+    ended_views = tuple(chain.from_iterable(part.get("ended", ()) for part in ended))
+
+    workers_jobs = [view for view in live if view.expected != 0]
+    expected = [view.expected for view in workers_jobs]
+    scheduler = _scheduler_state(up, counts["orphan"], proofs, members)
+    sample = next(chain(members.live, *(b.jobs for b in members.waiting + members.ended)), None)
+    ran = [
+        *workers_jobs,
+        *(view for view in ended_views[:2000] if view.job.hosts and view.expected != 0),
+    ]
+    span = trends.span_for(ran, now)
+    wasteful = [v for v in ran if v.verdict in ("orphan", "zombie", "late") or v.failed_start]
+    engine = members.target.engine if members.target else sample.launch.engine if sample else ""
+    titles = chain([state.view.title] if state else [], [sample.launch.title] if sample else [])
+    registered = len(state.view.workers) if state and up else 0 if scheduler == "gone" else None
+    good_at = (reading.stamp.good_at or 0.0) if reading else 0.0
+    queues = [batch.jobs[0].queue for batch in members.waiting] + [p.queue for p in members.live]
+    cluster = ClusterView(
+        id=members.id,
+        engine=engine,
+        title=next(filter(None, titles), engine),
+        target=members.target,
+        scheduler=scheduler,
+        scheduler_note="" if up else _why_unanswered(reading, sample),
+        jobs=tuple(
+            chain.from_iterable(part.get(verdict, ()) for verdict in WORST_FIRST for part in parts)
+        ),
+        live=tuple(live),
+        ended=ended_views,
+        counts={verdict: count for verdict, count in counts.items() if count},
+        jobs_running=len(workers_jobs),
+        jobs_queued=sum(len(batch.jobs) for batch in members.waiting)
+        - sum(
+            p.expected == 0 and p.job.state in ("queued", "held") for p in members.scheduler_jobs
+        ),
+        jobs_stale=any(queue.stamp.failure for queue in queues),
+        workers_expected=None if None in expected else sum(filter(None, expected)),
+        workers_registered=registered,
+        view=state.view if state else None,
+        strays=strays,
+        moves=state.moves if state else (),
+        queue=sample.queue.ref if sample else None,
+        jobs_history=trends.jobs_history(ran, now, span),
+        workers_history=trends.workers_history(state, up, good_at, now, span),
+        history_seconds=span,
+        core_hours_lost=sum(v.job.cpus * v.without_worker_seconds for v in wasteful) / 3600,
+        gpu_hours_lost=sum(v.job.gpus * v.without_worker_seconds for v in wasteful) / 3600,
+    )
+    return cluster._replace(sentence=sentence(cluster))
+
+
+def _order(view: JobView) -> tuple[int, str]:
+    return len(view.job.id), view.job.id
+
+
+def _by_verdict(views: Sequence[JobView]) -> _ByVerdict:
+    grouped: _ByVerdict = {}
+    for view in views:
+        grouped.setdefault(view.verdict, []).append(view)
+    return grouped
+
+
+def _with_an_answer(
+    members: Members, attendance: Attendance, hosts: HostMap, rules: Rules
+) -> tuple[list[JobView], tuple[Worker, ...]]:
+    assert members.reading is not None
+    assert members.reading.state is not None
+    state, read_at = members.reading.state, members.reading.stamp.taken_at
+    joined = join(members.live, state.view.workers, hosts)
+    lately = read_at - rules.zombie_after_seconds / 2
+    recent_joiners = sorted(
+        placed.started_at
+        for placed in members.live
+        if (share := joined.shares.get(placed.job.id))
+        and attendance.last_join_at(share.workers or share.pool[:50]) >= lately
+    )
+    answering = verdicts.Answering(state, read_at, joined, hosts, attendance, recent_joiners, rules)
+    return [verdicts.running(placed, answering) for placed in members.live], joined.strays
+
+
+def _proof(placed: Placed, members: Members, rules: Rules) -> Proof:
+    if members.reading is None:
+        return Proof()
+    return prove_gone(placed, members.reading, members.scheduler_jobs, rules)
+
+
+def _why_unanswered(reading: SchedulerReading | None, sample: Placed | None) -> str:
+    if reading is not None and reading.stamp.failure is not None:
+        return reading.stamp.failure.message
+    if sample is not None and sample.target is None:
+        return sample.doubt
+    return "its scheduler has not been read yet"
+
+
+def _unanswered(placed: Placed, proof: Proof, reading: SchedulerReading | None) -> JobView:
+    if proof.gone:
+        return verdicts.orphan(placed, proof)
+    why = _why_unanswered(reading, placed)
+    view = verdicts.unknown(placed, why, why, proof.lacking, placed.doubt * (placed.doubt != why))
+    if placed.target is None and not view.advice:
+        view = view._replace(advice="Name its scheduler in the script, or let the job keep a log.")
+    return view
+
+
+def _waiting(batch: Batch, members: Members, up: bool, rules: Rules) -> _ByVerdict:
+    def judge() -> _ByVerdict:
+        views = []
+        for placed in batch.jobs:
+            proof = Proof() if up else _proof(placed, members, rules)
+            views.append(verdicts.orphan(placed, proof) if proof.gone else verdicts.waiting(placed))
+        return _by_verdict(sorted(views, key=_order))
+
+    if up or members.reading is None:
+        return batch.remembered(None, judge)
+    # The oldest and the newest job stand for the rest in noticing that the proof has changed.
+    ends = batch.jobs[0], batch.jobs[-1]
+    stamp = members.reading.stamp
+    proofs = [bool(_proof(placed, members, rules).gone) for placed in ends]
+    return batch.remembered((stamp.failure, stamp.failures.bit_length(), proofs, rules), judge)
+
+
+def _ended(batch: Batch, attendance: Attendance, rules: Rules) -> _ByVerdict:
+    def judge() -> _ByVerdict:
+        newest_first = sorted(batch.jobs, key=lambda placed: placed.job.ended_seconds_ago)
+        return {"ended": [verdicts.ended(p, attendance.has_joined(p), rules) for p in newest_first]}
+
+    return batch.remembered((rules, attendance.is_empty), judge)
+
+
+def _scheduler_state(
+    up: bool, orphans: int, proofs: Sequence[Proof], members: Members
+) -> Literal["up", "gone", "unknown"]:
+    if up:
+        return "up"
+    kinds = Counter(
+        "none" if not p.gone else "job" if p.for_this_job_only else "all" for p in proofs
+    )
+    if kinds["all"] or (orphans and not kinds["none"]):
+        return "gone"
+    failure = members.reading.stamp.failure if members.reading else None
+    finished = members.ended and not members.live and not members.waiting
+    return (
+        "gone" if finished and failure and failure.kind in ("no-listener", "ended") else "unknown"
+    )

@@ -1,0 +1,81 @@
+"""A queue's jobs sorted into clusters. The work is kept until the queue or its logs change."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from scalewatch.analysis import placement
+from scalewatch.analysis.placement import Placed
+from scalewatch.model.jobs import Job
+from scalewatch.model.launches import Launch, Target
+from scalewatch.model.logs import LogFacts
+from scalewatch.model.readings import QueueReading
+
+T = TypeVar("T")
+
+
+class Batch:
+    """Jobs whose verdicts seldom change. There can be 100,000, and schedulers answer every 3 s."""
+
+    def __init__(self) -> None:
+        self.jobs: list[Placed] = []
+        self._memo: tuple[object, Any] | None = None
+
+    def remembered(self, inputs: object, compute: Callable[[], T]) -> T:
+        if self._memo is None or self._memo[0] != inputs:
+            self._memo = (inputs, compute())
+        result: T = self._memo[1]
+        return result
+
+
+class QueueIndex:
+    def __init__(self, queue: QueueReading) -> None:
+        self.queue = queue
+        self.waiting: dict[str, Batch] = defaultdict(Batch)
+        self.live: dict[str, list[Placed]] = {}
+        self.ended: dict[str, Batch] = {}
+        self.targets: dict[str, Target] = {}
+        self.started: list[tuple[Job, Launch]] = []
+        self.scheduler_jobs_waiting: list[Placed] = []
+        self._waiting_targets: dict[str, Target] = {}
+        self._logs: Mapping[str, LogFacts] | None = None
+        others, needy = [], []
+        for job, launch in placement.worker_jobs(queue) if queue.state else ():
+            if job.need and job.own and job.state == "queued":
+                needy.append(job)
+            if launch is None:
+                if job.state != "ended":
+                    others.append(job)
+            elif job.state in ("running", "ended"):
+                self.started.append((job, launch))
+            else:
+                placed = placement.place(job, launch, queue)
+                self.waiting[placed.group].jobs.append(placed)
+                add_target(self._waiting_targets, placed.target)
+                if launch.runs_scheduler:
+                    self.scheduler_jobs_waiting.append(placed)
+        self.others, self.needy = tuple(others), tuple(needy)
+        self._shared_logs = placement.shared_logs(queue.state.jobs if queue.state else ())
+
+    def apply_logs(self, logs: Mapping[str, LogFacts]) -> None:
+        """Places the jobs that have started, since a log can name their scheduler."""
+        if logs is self._logs:
+            return
+        self._logs, self.targets = logs, dict(self._waiting_targets)
+        self.live, self.ended = defaultdict(list), defaultdict(Batch)
+        for job, launch in self.started:
+            log = placement.own_log(job, logs, self._shared_logs)
+            placed = placement.place(job, launch, self.queue, log)
+            add_target(self.targets, placed.target)
+            running = job.state == "running"
+            (self.live[placed.group] if running else self.ended[placed.group].jobs).append(placed)
+
+
+def add_target(targets: dict[str, Target], target: Target | None) -> None:
+    """Jobs of one scheduler may each know something else about reaching it."""
+    if target is None:
+        return
+    known = targets.setdefault(target.key, target)
+    if known.options != target.options:
+        options = {**dict(target.options), **dict(known.options)}
+        targets[target.key] = known._replace(options=tuple(options.items()))

@@ -1,0 +1,153 @@
+"""Which scheduler each job belongs to."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from scalewatch.model.addresses import join_address, split_address
+from scalewatch.model.jobs import Job
+from scalewatch.model.launches import Launch, Target
+from scalewatch.model.logs import LogFacts
+from scalewatch.model.readings import QueueReading, SchedulerFile
+
+# Batch systems give whole seconds, and a file server's clock is never quite theirs.
+_ROUNDING_SECONDS = 2.0
+
+
+class Placed(NamedTuple):
+    """A worker job, with its launch's variables filled in."""
+
+    job: Job
+    launch: Launch
+    queue: QueueReading
+    target: Target | None
+    doubt: str = ""  # why there is no target, or why it may be the wrong one
+    log: LogFacts | None = None
+
+    @property
+    def read_at(self) -> float:
+        return self.queue.stamp.good_at or 0.0
+
+    @property
+    def started_at(self) -> float:
+        """On our clock; for a job that still waits, the time of the reading."""
+        return self.read_at - self.job.run_seconds - self.job.ended_seconds_ago
+
+    @property
+    def submitted_at(self) -> float:
+        return self.started_at - self.job.wait_seconds
+
+    @property
+    def expected(self) -> int | None:
+        """How many workers it should register."""
+        launch, job = self.launch, self.job
+        if launch.workers is None:
+            return None
+        copies = {"job": 1, "task": job.tasks, "node": job.node_count}[launch.per]
+        return launch.workers * max(0, copies - launch.reserved)
+
+    @property
+    def group(self) -> str:
+        """The key of its target, or a name for jobs that lack one in the same way."""
+        if self.target:
+            return self.target.key
+        return self.launch.scheduler_file or f"{self.launch.engine}:unknown"
+
+
+def bind(launch: Launch, job: Job) -> Launch:
+    """The launch as this job runs it. What cannot be filled in is unknown."""
+    templated = "$" in launch.address or any("$" in name for name in launch.names)
+    if not (templated or launch.scheduler_file):
+        return launch
+    variables = dict(job.variables)
+
+    def fill(text: str) -> str:
+        filled = re.sub(r"\$\{(\w+)\}", lambda found: variables.get(found[1], found[0]), text)
+        return "" if "$" in filled else filled
+
+    names, path = tuple(map(fill, launch.names)), fill(launch.scheduler_file)
+    if path.startswith("~/"):
+        path = fill("${HOME}" + path[1:])
+    return launch._replace(
+        address=fill(launch.address),
+        scheduler_file=path and os.path.normpath(os.path.join(job.folder, path)),
+        names=names if all(names) else (),
+    )
+
+
+def worker_jobs(queue: QueueReading) -> Iterable[tuple[Job, Launch | None]]:
+    """Each job, with its bound launch if it starts workers or their scheduler."""
+    state = queue.state
+    assert state is not None
+    for job in state.jobs:
+        launch = state.launch_of(job)
+        if launch is None or not launch.engine:
+            yield job, None
+            continue
+        launch = bind(launch, job)
+        unconfirmed = launch.tentative and launch.scheduler_file not in state.files
+        unplaceable = launch.workers == 0 and not (launch.address or launch.scheduler_file)
+        yield job, None if unconfirmed or unplaceable else launch
+
+
+def shared_logs(jobs: Iterable[Job]) -> set[str]:
+    counts = Counter(path for job in jobs for path in job.logs)
+    return {path for path, count in counts.items() if count > 1}
+
+
+def own_log(job: Job, logs: Mapping[str, LogFacts], shared: set[str]) -> LogFacts | None:
+    """The most telling of the logs that this run of this job, and no other, writes."""
+    candidates = [
+        logs[path]
+        for path in job.logs
+        if path in logs and path not in shared and not _predates(logs[path], job)
+    ]
+    return max(
+        candidates,
+        key=lambda log: (bool(log.cause or log.has_registered), bool(log.last_lines)),
+        default=None,
+    )
+
+
+def _predates(log: LogFacts, job: Job) -> bool:
+    if log.modified_epoch is None or job.started_epoch is None or not log.last_lines:
+        return False
+    return log.modified_epoch < job.started_epoch - _ROUNDING_SECONDS
+
+
+def place(job: Job, launch: Launch, queue: QueueReading, log: LogFacts | None = None) -> Placed:
+    assert queue.state is not None
+    address, doubt = _logged_address(launch, log) or launch.address, ""
+    if not address and launch.scheduler_file:
+        address, doubt = _filed_address(job, launch, queue.state.files.get(launch.scheduler_file))
+    elif not address:
+        doubt = "its script does not spell out its scheduler's address"
+    target = Target(launch.engine, address, job.network, launch.options) if address else None
+    return Placed(job, launch, queue, target, doubt, log)
+
+
+def _logged_address(launch: Launch, log: LogFacts | None) -> str:
+    if log is None or not log.registered_to:
+        return ""
+    try:
+        scheme, host, port = split_address(log.registered_to)
+    except ValueError:
+        return ""
+    # A launch that names its cluster in another way, as Gateway's does, cannot be outvoted.
+    comparable = not launch.address or launch.address.startswith(f"{scheme}://")
+    return join_address(scheme, host, port) if comparable and scheme and port else ""
+
+
+def _filed_address(job: Job, launch: Launch, file: SchedulerFile | None) -> tuple[str, str]:
+    if file is None:
+        return "", f"its scheduler file {launch.scheduler_file} is missing or unreadable"
+    if job.started_epoch is None:
+        return file.address, "it will use whatever its scheduler file says when it starts"
+    written_by = job.started_epoch + (job.run_seconds if launch.runs_scheduler else 0) + 1
+    if launch.runs_scheduler and job.state == "running":
+        return file.address, ""
+    if file.modified_epoch > written_by:
+        return file.address, "its scheduler file changed after it started, so it may use another"
+    return file.address, "" if file.present else "its scheduler file has been deleted"

@@ -1,0 +1,109 @@
+"""What carries over from one reading to the next."""
+
+from collections.abc import Sequence
+
+from scalewatch.model.jobs import Job
+from scalewatch.model.readings import REMEMBER_SECONDS, Move, SchedulerState
+from scalewatch.model.workers import SchedulerView, Worker
+
+_MOST_MOVES = 10_000
+_MOST_ENDED = 20_000
+_SAME_PAUSE_SECONDS = 5.0
+
+
+def track_jobs(before: Sequence[Job], jobs: Sequence[Job], elapsed: float) -> tuple[Job, ...]:
+    """`jobs`, with those that left the queue within the hour, and timers restarted at a resume."""
+    earlier = {job.id: job for job in before}
+    tracked = [_carried_over(earlier.pop(job.id, None), job, elapsed) for job in jobs]
+    gone = [_after_leaving(job, elapsed) for job in earlier.values()]
+    gone.sort(key=lambda job: job.ended_seconds_ago)
+    return tuple(
+        job for job in (*tracked, *gone[:_MOST_ENDED]) if job.ended_seconds_ago < REMEMBER_SECONDS
+    )
+
+
+def _carried_over(before: Job | None, job: Job, elapsed: float) -> Job:
+    if job.state == "ended" and before is not None and before.script_key == job.script_key:
+        # Some systems forget where a job ran, and what it wrote, as soon as it ends.
+        return job._replace(hosts=job.hosts or before.hosts, logs=job.logs or before.logs)
+    if job.state != "running" or not job.paused_seconds:
+        return job
+    undisturbed = (
+        before is not None
+        and before.run == job.run
+        and not before.suspended
+        and abs(before.paused_seconds - job.paused_seconds) <= _SAME_PAUSE_SECONDS
+    )
+    return job._replace(run_seconds=before.run_seconds + elapsed if before and undisturbed else 0.0)
+
+
+def _after_leaving(job: Job, elapsed: float) -> Job:
+    if job.state == "ended":
+        return job._replace(ended_seconds_ago=job.ended_seconds_ago + elapsed)
+    # It left at some time since the last reading; the earliest is assumed.
+    reason = job.reason if job.cause else ""
+    return job._replace(
+        state="ended", ended_seconds_ago=elapsed, reason=reason, need="", addresses=(), pins=""
+    )
+
+
+def track_scheduler(
+    before: SchedulerState | None, view: SchedulerView, now: float, watched: bool
+) -> SchedulerState:
+    """`watched` says that the previous reading is recent enough to vouch for the time between."""
+    if before is None or before.view.id != view.id:
+        before, first = SchedulerState(view._replace(workers=()), now, (), {}), True
+    else:
+        first = False
+    idle_since = {}
+    for worker in view.workers:
+        since = _idle_since(worker, before.idle_since.get(worker.address) if watched else None, now)
+        if since is not None:
+            idle_since[worker.address] = since
+    moves = merge_moves(before.moves, _new_moves(before, view, now, first), now)
+    return SchedulerState(view._replace(departures=()), before.first_read_at, moves, idle_since)
+
+
+def _idle_since(worker: Worker, before: float | None, now: float) -> float | None:
+    if worker.busy is not False or worker.worked:
+        return None
+    if worker.idle_seconds is not None:
+        counted = now - worker.idle_seconds
+        # Kept steady against the jitter between their count and our clock.
+        return before if before is not None and abs(before - counted) < 0.5 else counted
+    return before if before is not None and worker.worked is False else now
+
+
+def _new_moves(before: SchedulerState, view: SchedulerView, now: float, first: bool) -> list[Move]:
+    earlier = {worker.address: worker for worker in before.view.workers}
+    moves = []
+    for worker in view.workers:
+        new = earlier.pop(worker.address, None) is None
+        if new and (worker.age_seconds is not None or not first):
+            at = now - (worker.age_seconds or 0.0)
+            moves.append(Move(at, True, worker.address, worker.name, worker.ip))
+    known_exits = {move.address for move in before.moves if not move.joined}
+    for left in view.departures:
+        worker_before = earlier.pop(left.address, None)
+        if worker_before is None and left.address in known_exits:
+            continue
+        name, ip = (worker_before.name, worker_before.ip) if worker_before else (left.name, left.ip)
+        at = now - left.seconds_ago
+        moves.append(Move(at, False, left.address, name, ip, left.planned, left.reason))
+    moves += [
+        Move(now, False, worker.address, worker.name, worker.ip) for worker in earlier.values()
+    ]
+    return moves
+
+
+def merge_moves(older: Sequence[Move], newer: Sequence[Move], now: float) -> tuple[Move, ...]:
+    """The last hour's, oldest first. The same move from two sources is kept once."""
+    if not newer and (not older or older[0].at > now - REMEMBER_SECONDS):
+        return tuple(older)
+    kept: list[Move] = []
+    last: dict[str, bool] = {}
+    for move in sorted((*older, *newer), key=lambda move: move.at):
+        if move.at > now - REMEMBER_SECONDS and last.get(move.address) != move.joined:
+            last[move.address] = move.joined
+            kept.append(move)
+    return tuple(kept[-_MOST_MOVES:])

@@ -1,0 +1,59 @@
+"""The history lines under the gauges."""
+
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from math import ceil
+
+from scalewatch.model.assessment import JobView
+from scalewatch.model.readings import REMEMBER_SECONDS, SchedulerState
+
+POINTS = 60
+_SPANS_SECONDS = (120.0, 300.0, 900.0, 1800.0, REMEMBER_SECONDS)
+
+
+def span_for(jobs: Iterable[JobView], now: float) -> float:
+    oldest = max((now - _started_at(view) for view in jobs), default=0.0)
+    return next((span for span in _SPANS_SECONDS if span >= oldest), REMEMBER_SECONDS)
+
+
+def _started_at(view: JobView) -> float:
+    return view.read_at - view.job.run_seconds - view.job.ended_seconds_ago
+
+
+def _counted_back(
+    count_now: int, changes: Iterable[tuple[float, int]], now: float, span: float
+) -> list[int]:
+    step = span / POINTS
+    # On a fixed grid, so that the line moves one whole step at a time.
+    end = ceil(now / step) * step
+    undone = [0] * POINTS
+    for at, change in changes:
+        steps_back = int(max(0.0, end - at) / step) + 1
+        if steps_back < POINTS:
+            undone[steps_back] -= change
+    return [max(0, count_now + change) for change in accumulate(undone)][::-1]
+
+
+def jobs_history(jobs: Sequence[JobView], now: float, span: float) -> tuple[int, ...]:
+    """From the running and ended jobs' own times, so it is there on the first frame."""
+    changes = [(_started_at(view), 1) for view in jobs]
+    changes += [(v.read_at - v.job.ended_seconds_ago, -1) for v in jobs if v.job.state == "ended"]
+    running = sum(view.job.state == "running" for view in jobs)
+    return tuple(_counted_back(running, changes, now, span))
+
+
+def workers_history(
+    state: SchedulerState | None, up: bool, read_at: float, now: float, span: float
+) -> tuple[int | None, ...]:
+    if state is None:
+        return ()
+    changes = [(move.at, 1 if move.joined else -1) for move in state.moves]
+    counts = _counted_back(len(state.view.workers), changes, now, span)
+    dated = all(worker.age_seconds is not None for worker in state.view.workers)
+    known_from = now - span if dated else state.first_read_at
+    known_until = now if up else read_at
+    step = span / POINTS
+    return tuple(
+        count if known_from - step <= now - step * (POINTS - 1 - index) <= known_until else None
+        for index, count in enumerate(counts)
+    )

@@ -1,0 +1,59 @@
+"""Figures as both the screen and `status` word them."""
+
+from scalewatch.model.assessment import ClusterView, JobView, Verdict
+from scalewatch.model.jobs import Job
+
+_COUNTED: tuple[Verdict, ...] = (
+    "working", "idle", "starting", "late", "partial", "stalled", "zombie", "orphan", "held",
+    "unknown",
+)  # fmt: skip
+
+
+def count_parts(cluster: ClusterView) -> list[tuple[str, int]]:
+    """Each verdict with its count, with ended jobs split into failed and the rest."""
+    failed = sum(view.job.failed or view.failed_start for view in cluster.ended)
+    parts: list[tuple[str, int]] = [(v, cluster.counts.get(v, 0)) for v in _COUNTED]
+    parts += [("failed", failed), ("ended", len(cluster.ended) - failed)]
+    return [(word, count) for word, count in parts if count]
+
+
+def counts_line(cluster: ClusterView) -> str:
+    return "  ".join(f"{count:,} {word}" for word, count in count_parts(cluster))
+
+
+def jobs_figure(cluster: ClusterView) -> str:
+    queued = f" +{cluster.jobs_queued:,} queued" if cluster.jobs_queued else ""
+    return f"{cluster.jobs_running:,}{queued}{' (stale)' if cluster.jobs_stale else ''}"
+
+
+def workers_figure(cluster: ClusterView) -> str:
+    registered, expected = cluster.workers_registered, cluster.workers_expected
+    count, stale = "?" if registered is None else f"{registered:,}", ""
+    if registered is None and cluster.view is not None and cluster.jobs_running:
+        count, stale = f"{len(cluster.view.workers):,}", " (stale)"
+    return f"{count}{'' if expected is None else f' of {expected:,}'}{stale}"
+
+
+def lost_figure(cluster: ClusterView) -> str:
+    amounts = ((cluster.core_hours_lost, "core"), (cluster.gpu_hours_lost, "GPU"))
+    parts = [
+        f"{hours:,.{0 if hours >= 100 else 1}f} {unit}-hours"
+        for hours, unit in amounts
+        if hours >= 0.05
+    ]
+    return f"{', '.join(parts)} lost" if parts else ""
+
+
+def workers_cell(view: JobView) -> str:
+    if view.job.state != "running" or view.expected == 0:
+        return "-"
+    count = "?" if view.verdict == "unknown" else len(view.workers)
+    return f"{count}/{'?' if view.expected is None else view.expected}"
+
+
+def node_cell(job: Job) -> str:
+    if not job.hosts:
+        return "-"
+    first = job.hosts[0]
+    name = first if first.replace(".", "").isdigit() else first.partition(".")[0]
+    return name if len(job.hosts) == 1 else f"{name}+{len(job.hosts) - 1}"
