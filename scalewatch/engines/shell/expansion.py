@@ -1,0 +1,123 @@
+"""Turns words into text, with the variables known at that point of the script."""
+
+import re
+from collections.abc import Iterable
+
+from scalewatch.engines.shell.commands import UNKNOWABLE
+from scalewatch.engines.shell.tokens import Part, Token, UnreadableError, Word, bare_text
+
+# Travels with a value that rests on a default, which the submitter's environment may override.
+GUESS = "\0"
+_MOST_VARIABLES = 2000
+_LOOKUPS = frozenset({
+    "basename", "cat", "cd", "date", "dirname", "echo", "expr", "getent", "head", "hostname", "id",
+    "ifconfig", "ip", "jq", "mktemp", "nproc", "printf", "pwd", "readlink", "realpath", "scontrol",
+    "tail", "uname", "which", "whoami",
+})  # fmt: skip
+_FILTERS = _LOOKUPS | {"awk", "cut", "grep", "sed", "sort", "tr", "uniq", "wc"}
+_HOOK = re.compile(r"(?:conda|mamba|micromamba|pixi) shell[ .-].{0,80}")
+
+
+class Budget:
+    """What one script may expand to, so that `A=$A$A` on every line cannot fill the memory."""
+
+    def __init__(self) -> None:
+        self._characters_left = 4 << 20
+        self.puzzle = ""
+
+    def spend(self, characters: int) -> None:
+        self._characters_left -= characters
+        if self._characters_left < 0:
+            raise UnreadableError("more shell code than can be checked")
+
+    def note(self, puzzle: str) -> None:
+        self.puzzle = self.puzzle or puzzle
+
+
+class Scope:
+    def __init__(self, env: Iterable[tuple[str, str]], budget: Budget) -> None:
+        self._budget = budget
+        self.exported = dict(env)
+        self.values = dict(self.exported)
+        self.export_all = False
+
+    def assign(self, name: str, value: str, *, export: bool = False) -> None:
+        if name not in self.values and len(self.values) > _MOST_VARIABLES:
+            raise UnreadableError("more shell code than can be checked")
+        self.values[name] = value
+        if export or self.export_all or name in self.exported:
+            self.exported[name] = value
+
+    def text(self, word: Word) -> str:
+        """As the value of an assignment, which is never split."""
+        return "".join(self._value(part) for part in _with_home(word))
+
+    def fields(self, word: Word) -> list[str]:
+        fields: list[list[str]] = [[]]
+        for part in _with_home(word):
+            value = self._value(part)
+            if part.quoted or part.kind == "text":
+                fields[-1].append(value)
+                continue
+            for index, piece in enumerate(re.split(r"[ \t\n]+", value)):
+                if index:
+                    fields.append([])
+                if piece:
+                    self._budget.spend(8)
+                    fields[-1].append(piece)
+        return ["".join(pieces) for pieces in fields if pieces]
+
+    def _value(self, part: Part) -> str:
+        value = part.text if part.kind == "text" else self._expand(part)
+        self._budget.spend(len(value))
+        return value
+
+    def _expand(self, part: Part) -> str:
+        # Even where the result is not needed, since a substitution inside may run something.
+        inner = [self.text(token) for token in part.inner if not isinstance(token, str)]
+        if part.kind == "variable":
+            return self.values.get(part.text, f"${{{part.text}}}")
+        if part.kind == "default":
+            known = self.values.get(part.text)
+            if known is None:
+                return " ".join(piece + GUESS for piece in inner[0].split(" "))
+            return known or inner[0]
+        if part.kind == "substitution":
+            if inner == ["pwd"]:
+                return self.values.get("PWD", "${PWD}")
+            if not (is_activation(part) or _only_looks_up(part.inner)):
+                self._budget.note("a command substitution")
+        return UNKNOWABLE
+
+
+def _with_home(word: Word) -> Word:
+    if word and (bare_text(word[:1]).startswith("~/") or bare_text(word) == "~"):
+        return (Part("variable", "HOME", True), Part("text", word[0].text[1:]), *word[1:])
+    return word
+
+
+def is_activation(part: Part) -> bool:
+    """Whether it is `$(conda shell.bash hook)` or the like."""
+    if part.kind != "substitution" or any(isinstance(token, str) for token in part.inner):
+        return False
+    program, *arguments = [_last_text(token) for token in part.inner] or [""]
+    return bool(_HOOK.fullmatch(" ".join([program.rpartition("/")[2], *arguments])))
+
+
+def _last_text(token: Token) -> str:
+    return "" if isinstance(token, str) or not token else token[-1].text
+
+
+def _only_looks_up(tokens: tuple[Token, ...]) -> bool:
+    allowed: frozenset[str] | None = _LOOKUPS
+    for token in tokens:
+        if token in ("&", "(", ")"):
+            return False
+        if isinstance(token, str):
+            is_redirection = "<" in token or ">" in token
+            allowed = None if is_redirection else _FILTERS if token == "|" else _LOOKUPS
+        elif allowed is not None:
+            if bare_text(token).rpartition("/")[2] not in allowed:
+                return False
+            allowed = None
+    return True

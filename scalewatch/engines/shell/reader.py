@@ -1,0 +1,261 @@
+"""Follows a script from its first line to its last."""
+
+import re
+from collections.abc import Iterable
+
+from scalewatch.engines.shell.commands import UNKNOWABLE, Command, Program
+from scalewatch.engines.shell.expansion import GUESS, Budget, Scope, is_activation
+from scalewatch.engines.shell.options import read_options
+from scalewatch.engines.shell.runners import ASSIGNMENT, unwrap
+from scalewatch.engines.shell.tokens import Part, Scanner, Token, UnreadableError, Word, bare_text
+from scalewatch.model.jobs import Script
+from scalewatch.model.limits import MAX_SCRIPT_BYTES
+
+_SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
+_SET_UP = frozenset({
+    "set", "sleep", "export", "unset", "module", "ml", "source", ".", "cd", "mkdir", "ulimit",
+    "echo", "exit", "true", ":", "activate", "deactivate", "workon",
+})  # fmt: skip
+_ACTIVATORS = ("conda", "mamba", "micromamba", "pyenv", "spack")
+_OPENERS = {
+    "if": ("fi", "a condition"),
+    "case": ("esac", "a condition"),
+    "{": ("}", "a function or group"),
+    "(": (")", "a function or subshell"),
+    **dict.fromkeys(("for", "while", "until", "select"), ("done", "a loop")),
+}
+_JOINERS = ("then", "elif", "else", "do", "!", "fi", "esac", "done", "}", ")")
+_MOST_RUNNERS = 12
+
+
+def mentions(script: Script, *words: str) -> bool:
+    """The quick test that spares most scripts from being read at all."""
+    return any(word in text for text in (script.text, *script.argv) for word in words)
+
+
+def read_script(script: Script) -> Program:
+    """Never raises. Variables that the script does not set stay as ${NAME}."""
+    budget = Budget()
+    found: list[Command] = []
+    env: dict[str, str] = {}
+    try:
+        if sum(map(len, (script.text, *script.argv))) > MAX_SCRIPT_BYTES:
+            raise UnreadableError("a script over the limit of 1 MiB")
+        for name, value in script.env:
+            env[name] = _fill_references(value, env, budget)
+        outer = Command(tuple(_fill_references(word, env, budget) for word in script.argv), env)
+        if outer.words:
+            _Reader(outer, budget, found).run(outer)
+        elif _is_shell_source(script.text):
+            _Reader(outer, budget, found).read(script.text)
+        else:
+            budget.note("a program in another language")
+    except UnreadableError as error:
+        budget.note(str(error))
+    if not script.whole:
+        budget.note("another part of the same job")
+    return Program(tuple(found), budget.puzzle)
+
+
+def _fill_references(text: str, env: dict[str, str], budget: Budget) -> str:
+    """Kubernetes replaces $(NAME) in arguments and variables before any shell sees them."""
+
+    def fill(found: re.Match[str]) -> str:
+        value = env.get(found[1], f"${{{found[1]}}}" if found[1].isupper() else found[0])
+        budget.spend(len(value))
+        return value
+
+    return re.sub(r"(?<!\$)\$\((\w{1,200})\)", fill, text)
+
+
+def _is_shell_source(text: str) -> bool:
+    return not text.startswith("#!") or bool(re.search(r"sh\b", text[:200].partition("\n")[0]))
+
+
+class _Reader:
+    """One shell. `outer` is the command that started it, whose runners its commands inherit."""
+
+    def __init__(self, outer: Command, budget: Budget, found: list[Command]) -> None:
+        self._outer, self._budget, self._found = outer, budget, found
+        self._scope = Scope(outer.env.items(), budget)
+        self._closers: list[str] = []
+        self._joined_by = ""
+
+    @property
+    def _is_certain(self) -> bool:
+        """Whether the present command runs exactly once."""
+        return not self._closers and self._joined_by != "||"
+
+    def read(self, source: str) -> None:
+        pending: list[Token] = []
+        for token in Scanner(source).tokens():
+            self._budget.spend(8)
+            if isinstance(token, str) and "<" not in token and ">" not in token:
+                if pending or token != "\n":
+                    self._simple_command(pending, background=token == "&")
+                    self._operator(token)
+                pending = []
+            elif pending or not self._keyword(bare_text(token)):
+                pending.append(token)
+        self._simple_command(pending, background=False)
+
+    def _operator(self, operator: str) -> None:
+        self._joined_by = operator
+        self._keyword(operator)
+        if operator == "&":
+            self._budget.note("a background job")
+        elif operator in ("|", "|&"):
+            self._budget.note("a pipeline")
+
+    def _keyword(self, word: str) -> bool:
+        if word in _OPENERS:
+            closer, puzzle = _OPENERS[word]
+            self._closers.append(closer)
+            self._budget.note(puzzle)
+            return word not in ("for", "select", "case")  # what follows those is no command
+        if word in _JOINERS:
+            self._budget.note("a condition")
+            if self._closers[-1:] == [word]:
+                self._closers.pop()
+            return True
+        return False
+
+    def _simple_command(self, tokens: list[Token], *, background: bool) -> None:
+        words, stderr = self._redirections(tokens)
+        if _is_shell_hook(words):
+            return
+        scope, prefix = self._scope, {}
+        count = next((at for at, word in enumerate(words) if not _assigned(word)), len(words))
+        exports = count < len(words) and bare_text(words[count]) == "export"
+        for word in words[:count]:
+            name, value = self._assignment(word)
+            if count == len(words):
+                self._assign(name, value)
+            prefix[name] = value
+        if exports:
+            self._export(words[count + 1 :])
+            return
+        fields = [field for word in words[count:] for field in scope.fields(word)]
+        fields = [field for field in fields if field != GUESS]
+        if fields == ["exec"]:
+            self._outer = self._outer._replace(stderr=stderr)
+        elif fields and not self._builtin(fields):
+            self._budget.spend(100 + len(scope.exported))
+            self.run(
+                self._outer._replace(
+                    words=tuple(fields),
+                    env={**scope.exported, **prefix},
+                    stderr=stderr,
+                    background=background or self._outer.background,
+                    copies=self._outer.copies if self._is_certain else None,
+                )
+            )
+
+    def _redirections(self, tokens: list[Token]) -> tuple[list[Word], str]:
+        words: list[Word] = []
+        stdout, stderr, operator = "", self._outer.stderr, ""
+        for token in tokens:
+            if isinstance(token, str):
+                operator = token
+                if "<<" in token:
+                    self._budget.note("a here-document")
+            elif not operator:
+                words.append(token)
+            else:
+                target = self._scope.text(token)
+                if operator == "2>&" and target == "1":
+                    stderr = stdout or stderr
+                elif operator.startswith(("2>", "&>")) or (operator == ">&" and target != "2"):
+                    stderr = target
+                elif operator.lstrip("1") in (">", ">>", ">|"):
+                    stdout = target
+                operator = ""
+        return words, stderr
+
+    def _assignment(self, word: Word) -> tuple[str, str]:
+        found = _assigned(word)
+        assert found is not None
+        rest = word[0].text[found.end() :]
+        value = self._scope.text((Part("text", rest), *word[1:]))
+        return found[1], UNKNOWABLE if found[2] else value
+
+    def _assign(self, name: str, value: str, *, export: bool = False) -> None:
+        self._scope.assign(name, value if self._is_certain else UNKNOWABLE, export=export)
+
+    def _export(self, words: Iterable[Word]) -> None:
+        for word in words:
+            if _assigned(word):
+                self._assign(*self._assignment(word), export=True)
+                continue
+            name, equals, value = self._scope.text(word).partition("=")
+            if equals or name in self._scope.values:
+                self._assign(name, value if equals else self._scope.values[name], export=True)
+
+    def _builtin(self, words: list[str]) -> bool:
+        """Applies what the command does to the shell, and says whether that is all it does."""
+        program, arguments = words[0], words[1:]
+        if program == "cd":
+            named = next((word for word in arguments if word[:1] != "-"), UNKNOWABLE)
+            folder = self._outer.path(named if arguments else "${HOME}")
+            folder = folder if self._is_certain else UNKNOWABLE
+            self._budget.spend(len(folder))
+            self._outer = self._outer._replace(folder=folder)
+            self._assign("PWD", folder if folder.startswith(("/", "${")) else f"${{PWD}}/{folder}")
+        elif program == "set" and any(re.fullmatch(r"-\w?\w?a\w?\w?|allexport", a) for a in words):
+            self._scope.export_all = True
+        elif program in ("unset", "read", "for", "select", "local", "declare", "readonly"):
+            for name in arguments[:1] if program in ("for", "select") else arguments:
+                self._assign(name.partition("=")[0], "" if program == "unset" else UNKNOWABLE)
+        return program in ("for", "select", "case") or _is_set_up(words)
+
+    def run(self, command: Command) -> None:
+        """Records the command, or whatever its runners and shells start."""
+        while len(command.runners) < _MOST_RUNNERS and (unwrapped := unwrap(command)):
+            command, puzzle = unwrapped
+            self._budget.note(puzzle)
+        source = _inline_source(command) if len(command.runners) < _MOST_RUNNERS else None
+        if source is not None:
+            shell = command._replace(runners=(*command.runners, command.program))
+            _Reader(shell, self._budget, self._found).read(source)
+        elif not _is_set_up(command.words):
+            self._found.append(_without_marks(command))
+
+
+def _without_marks(command: Command) -> Command:
+    marked = (text for text in (*command.words, *command.env.values()) if GUESS in text)
+    return command._replace(
+        words=tuple(word.replace(GUESS, "") for word in command.words),
+        env={name: value.replace(GUESS, "") for name, value in command.env.items()},
+        guessed=frozenset(text.replace(GUESS, "") for text in marked),
+        folder=command.folder.replace(GUESS, UNKNOWABLE),
+        stderr=command.stderr.replace(GUESS, ""),
+    )
+
+
+def _assigned(word: Word) -> re.Match[str] | None:
+    return ASSIGNMENT.match(bare_text(word[:1]))
+
+
+def _is_shell_hook(words: list[Word]) -> bool:
+    if len(words) != 2 or bare_text(words[0]) != "eval":
+        return False
+    parts = [part for part in words[1] if part.kind != "text" or part.text]
+    return len(parts) == 1 and is_activation(parts[0])
+
+
+def _is_set_up(words: list[str] | tuple[str, ...]) -> bool:
+    if words[0].rpartition("/")[2] in _ACTIVATORS:
+        return not {"activate", "deactivate", "load"}.isdisjoint(words[1:3])
+    return words[0].removeprefix("/usr").removeprefix("/bin/") in _SET_UP
+
+
+def _inline_source(command: Command) -> str | None:
+    """The text after `sh -c`."""
+    if command.program not in _SHELLS:
+        return None
+    valued = re.compile(r"-[a-z]*o|-O|--rcfile").fullmatch
+    options, rest = read_options(
+        command.words[1:], lambda name: bool(valued(name)), stop_early=True
+    )
+    inline = any(name[1:2] != "-" and "c" in name for name, _ in options)
+    return rest[0] if inline and rest else None
