@@ -1,0 +1,75 @@
+"""The R call that starts a worker. It holds a certificate, so only a few values leave here."""
+
+import base64
+import re
+from typing import NamedTuple
+
+_START = re.compile(r"(?<![\w.])(?:(?:crew::)?(crew_worker)|mirai::(daemon))\s{0,9}\(")
+_STRING = r""""(?:[^"\\]|\\.){0,100000}"|'(?:[^'\\]|\\.){0,100000}'"""
+_TOKEN = re.compile(rf"""{_STRING}|[\w.]+|\S""", re.DOTALL)
+_CERTIFICATE = "-----BEGIN CERTIFICATE-----"
+_MOST_CHARACTERS = 300_000
+# crew's automatic certificates come from nanonext, which signs them with its own name.
+_AUTOMATIC_ISSUER = b"Nanonext"
+
+
+class Call(NamedTuple):
+    is_crew: bool  # else a bare mirai daemon
+    alone: bool  # the code is this one call and nothing else
+    url: str = ""
+    controller: str = ""
+    has_dispatcher: bool = True
+    metrics_path: str = ""
+    metrics_seconds: str = ""
+    certificate_bytes: int = 0  # only of an automatic one, which is what the controller presents
+
+
+def parse(code: str) -> Call | None:
+    start = _START.search(code)
+    if start is None:
+        return None
+    values, end = _arguments(code, start.end())
+    around = code[: start.start()] + code[end:] if end else "unfinished"
+    seconds = values.get("seconds_interval", "").removesuffix("L")
+    return Call(
+        is_crew=bool(start[1]),
+        alone=not around.strip("; \t\r\n"),
+        url=_text(values.get("url") or values.get("", "")),
+        controller=_text(values.get("controller") or values.get("launcher", "")),
+        has_dispatcher=values.get("dispatcher") not in ("FALSE", "F"),
+        metrics_path=_text(values.get("path", "")),
+        metrics_seconds=seconds if re.fullmatch(r"[0-9]{1,5}(\.[0-9]{1,5})?", seconds) else "",
+        certificate_bytes=_automatic_certificate_bytes(code[start.end() : end]),
+    )
+
+
+def _arguments(code: str, start: int) -> tuple[dict[str, str], int]:
+    """Each `name = literal` at any depth, a first unnamed one under "", and where the call ends."""
+    values: dict[str, str] = {}
+    depth, recent = 1, ["", "", "("]
+    for count, found in enumerate(_TOKEN.finditer(code, start, start + _MOST_CHARACTERS)):
+        token = found[0]
+        if token in ("'", '"'):
+            break  # never closed
+        if token in (",", ")") and (recent[1] == "=" or count == 1):
+            values.setdefault(recent[0], recent[2])
+        depth += {"(": 1, ")": -1}.get(token, 0)
+        if not depth:
+            return values, found.end()
+        recent = [*recent[1:], token]
+    return values, 0
+
+
+def _text(token: str) -> str:
+    return token[1:-1] if token.startswith(("'", '"')) else ""
+
+
+def _automatic_certificate_bytes(code: str) -> int:
+    if code.count(_CERTIFICATE) != 1:
+        return 0
+    body = code.partition(_CERTIFICATE)[2].partition("-")[0]
+    try:
+        certificate = base64.b64decode(re.sub(r"\\+[nr]|\s", "", body), validate=True)
+    except ValueError:
+        return 0
+    return len(certificate) if _AUTOMATIC_ISSUER in certificate else 0

@@ -1,0 +1,181 @@
+"""The crew engine."""
+
+import socket
+import time
+from collections.abc import Mapping
+
+from scalewatch.engines.base import Engine
+from scalewatch.engines.crew import launch as launches
+from scalewatch.engines.crew.autometric import Logs
+from scalewatch.engines.crew.controller import (
+    Controller,
+    Peer,
+    active_elsewhere,
+    observe,
+    option_values,
+)
+from scalewatch.engines.crew.counters import Activity
+from scalewatch.engines.crew.pipeline import Progress
+from scalewatch.host import sockets
+from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Job, Script
+from scalewatch.model.launches import Launch, Target
+from scalewatch.model.relay import Relay
+from scalewatch.model.words import listing
+from scalewatch.model.workers import Release, SchedulerView, Worker
+from scalewatch.settings import Settings
+
+# Lower values have hung pipelines.
+_LEAST_SECONDS_IDLE = 300
+# Long enough for a result that lost a packet to resume, and for a handshake to end.
+_QUIET_BEFORE_RELEASE_SECONDS = 2.0
+_REMEMBER_PORTS_SECONDS = 30.0
+
+
+class Crew(Engine):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._logs = Logs()
+        self._progress = Progress()
+        self._r_ports: tuple[float, set[int]] = (0.0, set())
+
+    def recognise(self, script: Script, job: Job) -> Launch | None:
+        return launches.recognise(script, job)
+
+    def read(
+        self, target: Target, previous: SchedulerView | None, relay: Relay | None
+    ) -> SchedulerView:
+        controller = self._observe(target)
+        lines = map(self._progress.line, option_values(target, "folder")[:3])
+        return SchedulerView(
+            _identity(controller),
+            tuple(map(_to_worker, controller.peers)),
+            address=target.address,
+            anonymous=True,
+            notes=tuple(filter(None, lines)),
+        )
+
+    def release(
+        self, target: Target, view: SchedulerView, jobs: Mapping[str, tuple[Worker, ...]],
+        relay: Relay | None,
+    ) -> dict[str, Release]:  # fmt: skip
+        before = self._observe(target)
+        wanted = {worker.address for pool in jobs.values() for worker in pool}
+        quiet = [p.activity.idle_seconds for p in before.peers if _address(p) in wanted]
+        shortest = min(filter(None, quiet), default=_QUIET_BEFORE_RELEASE_SECONDS)
+        time.sleep(max(0.0, _QUIET_BEFORE_RELEASE_SECONDS - shortest))
+        # The kernel alone this time: the logs may be slow to read, and every moment counts.
+        now = observe(target)
+        if _identity(now) != view.id:
+            return dict.fromkeys(jobs, Release("refused", "its controller has restarted"))
+        if launches.NO_RELAUNCH in target.options and len(jobs) >= len(now.peers):
+            message = "nothing would start another daemon, so later tasks would wait for ever"
+            return dict.fromkeys(jobs, Release("refused", message))
+        objections = _objections(view, before, now)
+        releases = {}
+        for job_id, pool in jobs.items():
+            said = [objections.get(worker.address, "a worker has left") for worker in pool]
+            objection = next(filter(None, said), "") if pool else "it has no connected worker"
+            releases[job_id] = Release("refused" if objection else "cancel", objection)
+        return releases
+
+    def release_consequences(self, view: SchedulerView, launch: Launch) -> tuple[str, ...]:
+        if launches.NO_RELAUNCH in launch.options:
+            return ("mirai starts no daemons by itself, so one is always kept.",)
+        return (
+            "crew starts new workers when it next has tasks for them; they will queue afresh.",
+            "A task that arrives in the instant of cancelling is retried on another worker.",
+        )
+
+    def permanent_idle_timeout(self, launch: Launch, seconds: float) -> str:
+        advised = max(_LEAST_SECONDS_IDLE, round(seconds))
+        if launches.NO_RELAUNCH in launch.options:
+            return f"daemons(..., idletime = {advised * 1000})"
+        caution = "; lower values have hung pipelines" if advised > seconds else ""
+        return f"seconds_idle = {advised}  # in your crew controller{caution}"
+
+    def replacer(self, launch: Launch) -> str:
+        return "crew starts workers while it has tasks waiting; lower `workers` in its controller"
+
+    def _observe(self, target: Target) -> Controller:
+        controller = observe(target, any_owner=bool(self.settings.user))
+        peers = controller.peers
+        if option_values(target, "no-dispatcher"):
+            unsure = Activity("unsure", "with dispatcher = FALSE, tasks wait unseen on the daemon")
+            peers = tuple(peer._replace(activity=unsure) for peer in peers)
+        elif any(peer.activity.state == "idle" for peer in peers):
+            peers = self._checked_against_logs(target, controller)
+        return controller._replace(peers=peers)
+
+    def _checked_against_logs(self, target: Target, controller: Controller) -> tuple[Peer, ...]:
+        """A log names no job or host, so a task that no busy worker explains may be anyone's."""
+        peers = controller.peers
+        interval_seconds = max(map(float, option_values(target, "metrics-seconds")), default=5.0)
+        try:
+            tasks = [
+                task
+                for folder in option_values(target, "metrics")
+                for task in self._logs.running_tasks(folder, interval_seconds)
+            ]
+        except SourceError:
+            return peers  # the logs are only further evidence
+        idle = [peer for peer in peers if peer.activity.state == "idle"]
+        unexplained = len(tasks) - (len(peers) - len(idle))
+        lag_seconds = 2 * interval_seconds + 1
+        if unexplained > 0:  # the controllers of a group often share one folder
+            port = controller.listener.port
+            unexplained -= active_elsewhere(port, self._controller_ports(), lag_seconds)
+        if unexplained <= 0:
+            return peers
+        just_done = [peer for peer in idle if (peer.activity.idle_seconds or 0) < lag_seconds]
+        doubted = set(just_done if len(just_done) >= unexplained else idle)
+        veto = Activity("busy", f"an autometric log shows {listing(tasks, 3)} running")
+        return tuple(peer._replace(activity=veto) if peer in doubted else peer for peer in peers)
+
+    def _controller_ports(self) -> set[int]:
+        if time.monotonic() >= self._r_ports[0]:
+            ports = sockets.ports_served_by("R")
+            self._r_ports = (time.monotonic() + _REMEMBER_PORTS_SECONDS, ports)
+        return self._r_ports[1]
+
+
+def _objections(view: SchedulerView, before: Controller, now: Controller) -> dict[str, str]:
+    """By address, why each connected worker must stay, or "" when it may go."""
+    seen = {worker.address: worker.idle_seconds for worker in view.workers}
+    earlier = {_address(peer): peer.activity.idle_seconds for peer in before.peers}
+    # A newcomer may be the worker of any job on its host.
+    newcomers = {peer.socket.peer_ip for peer in now.peers if _address(peer) not in seen}
+    objections = {}
+    for peer in now.peers:
+        address = _address(peer)
+        counts = [seen.get(address), earlier.get(address), peer.activity.idle_seconds]
+        known = [count for count in counts if count is not None]
+        if peer.socket.peer_ip in newcomers:
+            objections[address] = "another worker has just connected from its host"
+        elif len(known) < len(counts) or known != sorted(known):
+            objections[address] = "a worker may have been given a task since it was seen idle"
+        else:
+            objections[address] = ""
+    return objections
+
+
+def _identity(controller: Controller) -> str:
+    listener = controller.listener
+    return f"{socket.gethostname()}:{listener.port}#{listener.inode}.{listener.cookie}"
+
+
+def _address(peer: Peer) -> str:
+    ip, port = peer.socket.peer_ip, peer.socket.peer_port
+    return f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}"
+
+
+def _to_worker(peer: Peer) -> Worker:
+    state, note, idle_seconds = peer.activity
+    return Worker(
+        _address(peer),
+        ip=peer.socket.peer_ip,
+        port=peer.socket.peer_port,
+        busy=None if state == "unsure" else state == "busy",
+        idle_seconds=idle_seconds,
+        note=note,
+    )

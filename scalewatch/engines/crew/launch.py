@@ -1,0 +1,107 @@
+"""Recognising the jobs that crew, crew.cluster and mirai start."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from scalewatch.engines.crew.call import Call, parse
+from scalewatch.engines.crew.counters import SCHEMES
+from scalewatch.engines.shell import Command, Program, is_literal, mentions, read_script
+from scalewatch.host.text import clean
+from scalewatch.model.addresses import join_address, split_address
+from scalewatch.model.jobs import Job, Script
+from scalewatch.model.launches import Launch
+
+NO_RELAUNCH = ("no-relaunch", "yes")
+# A controller's name may hold hyphens, so these are anchored on the right.
+_JOB_NAMES = (
+    r"crew-worker-(.+)-[0-9a-f]{8}",  # crew 1.1 and later
+    r"crew-(.+)-[0-9a-f]{8}",  # 1.0
+    r"crew-(.+)-[0-9]+-[0-9a-f]{16,64}",  # 0.10 and earlier
+)
+_R_PROGRAMS = ("R", "Rscript")
+_STREAMS = ("/dev/stdout", "/dev/stderr")
+
+
+def controller_in(job_name: str) -> str:
+    matches = (re.fullmatch(pattern, job_name) for pattern in _JOB_NAMES)
+    return next((found[1] for found in matches if found), "")
+
+
+def recognise(script: Script, job: Job) -> Launch | None:
+    named = controller_in(job.name)
+    if not mentions(script, "crew_worker", "mirai::daemon", *(["Rscript"] if named else [])):
+        return None
+    program = read_script(script)
+    workers = [(command, call) for command in program.commands if (call := _call_in(command))]
+    if not workers:
+        unseen = Launch("crew", title=f"crew {named}", other_work="R code that cannot be checked")
+        return unseen._replace(workers=None, on_cancel="hangs-owner") if named else None
+    command, call = workers[0]
+    address = _address(call.url)
+    own = [one for one, its in workers if its.alone and _address(its.url) == address]
+    from_cluster = bool(named) and f"\n#SBATCH --job-name={job.name}\n" in script.text
+    other = _other_work(program, own, from_cluster)
+    if command.guessed.intersection(command.words):
+        other = other or "a worker whose address may be overridden"
+    copies = [one.copies if one.per == command.per else None for one, _ in workers]
+    return Launch(
+        "crew",
+        launcher=("crew.cluster" if from_cluster else "crew") if call.is_crew else "",
+        title=clean(f"crew {call.controller or named}", 80).strip() if call.is_crew else "mirai",
+        address=address,
+        options=tuple(_options(call, command, job)),
+        workers=None if None in copies else sum(filter(None, copies)),
+        per=command.per,
+        worker_only=not other,
+        other_work=other,
+        on_cancel="hangs-owner",
+        planned_restarts=True,
+        directive='crew_options_slurm(script_lines = "{line}")' if from_cluster else "",
+        log_advice='crew_options_slurm(log_output = "crew-%A_%a.log", log_error = "crew-%A_%a.log")'
+        if from_cluster
+        else 'crew_options_local(log_directory = "logs")' * (job.batch == "local"),
+    )
+
+
+def _call_in(command: Command) -> Call | None:
+    if command.program not in _R_PROGRAMS:
+        return None
+    words = command.words
+    code = "\n".join(word for flag, word in zip(words, words[1:], strict=False) if flag == "-e")
+    # R's own start-up script hides the blanks in `-e` from the shell, and a running R shows that.
+    return parse(code.replace("~+~", " ").replace("~n~", "\n").replace("~t~", "\t"))
+
+
+def _other_work(program: Program, own: list[Command], from_cluster: bool) -> str:
+    # crew.cluster puts the user's `script_lines` first, to set up for the worker that ends it.
+    last = bool(own) and program.commands[-1] is own[0]
+    if from_cluster and last and not any(command.background for command in program.commands):
+        return program.puzzle
+    return program.other_work(own)
+
+
+def _address(url: str) -> str:
+    """Without the path, which before crew 1.0 is each worker's own token."""
+    try:
+        scheme, host, port = split_address(url)
+    except ValueError:
+        return ""
+    return join_address(scheme, host, port) if port and scheme in SCHEMES else ""
+
+
+def _options(call: Call, command: Command, job: Job) -> Iterator[tuple[str, str]]:
+    if not call.has_dispatcher:
+        yield "no-dispatcher", "yes"
+    if not call.is_crew:
+        yield NO_RELAUNCH
+        return
+    # Only crew's tasks are large enough to be told from the spread of TLS handshakes.
+    if call.certificate_bytes:
+        yield "certificate-bytes", str(call.certificate_bytes)
+    if job.folder:
+        yield "folder", job.folder
+    metrics = os.path.join(job.folder, command.path(call.metrics_path))
+    if call.metrics_path and metrics not in _STREAMS and is_literal(metrics):
+        yield "metrics", clean(metrics, 4096)
+        yield "metrics-seconds", call.metrics_seconds or "5"
