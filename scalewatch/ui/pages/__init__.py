@@ -1,0 +1,1 @@
+"""Dialogs and secondary views, each imported when it is first opened."""

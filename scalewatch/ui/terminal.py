@@ -1,0 +1,159 @@
+"""A Textual driver for terminals that hang up, stall, or send bytes that are not UTF-8.
+
+Textual's own dies on a Latin-1 byte, spins after a hang-up, leaves the terminal raw on SIGTERM and
+wakes ten times a second. This one has no threads and sleeps until there is input.
+"""
+
+import asyncio
+import codecs
+import contextlib
+import os
+import select
+import signal
+import termios
+import tty
+from collections.abc import Iterable
+from typing import Any
+
+from textual import events
+from textual._xterm_parser import XTermParser
+from textual.driver import Driver
+from textual.geometry import Size
+from textual.message import Message
+
+_INPUT, _OUTPUT = 0, 1
+# The other screen, no cursor, no wrapping, and pasted text marked so that it presses no keys.
+_ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h"
+_LEAVE = "\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?1049l\x1b[?25h"
+# Clicks and the wheel, without a report for every movement.
+_MOUSE_ON, _MOUSE_OFF = "\x1b[?1000h\x1b[?1006h", "\x1b[?1006l\x1b[?1000l"
+_ESCAPE_SECONDS = 0.12  # just over the time that the parser waits for the rest of a sequence
+_ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+
+
+def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("latin-1"), error.end
+
+
+codecs.register_error("scalewatch-latin-1", _as_latin_1)
+
+
+class Terminal(Driver):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._modes = termios.tcgetattr(_INPUT)
+        self._parser = XTermParser()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("scalewatch-latin-1")
+        self._escape_timer: asyncio.TimerHandle | None = None
+        self._handlers: dict[signal.Signals, Any] = {}
+        self._active = False
+        self._leaving = False
+
+    def start_application_mode(self) -> None:
+        for number in _ENDING_SIGNALS:
+            self._handlers[number] = signal.signal(number, lambda caught, _: self._leave(caught))
+        self._loop.add_signal_handler(signal.SIGWINCH, self._send_size)
+        self._loop.add_signal_handler(signal.SIGTSTP, self._app.action_suspend_process)
+        self._take_terminal()
+
+    def disable_input(self) -> None:
+        self._loop.remove_reader(_INPUT)
+
+    def stop_application_mode(self) -> None:
+        self._return_terminal()
+        self._loop.remove_signal_handler(signal.SIGWINCH)
+        self._loop.remove_signal_handler(signal.SIGTSTP)
+        for number, handler in self._handlers.items():
+            # A hang-up often comes twice, and the second must not cut the tidying short.
+            signal.signal(number, signal.SIG_IGN if self._leaving else handler)
+
+    def suspend(self) -> None:
+        """What Ctrl+Z does in any program. Returns after `fg`."""
+        self._return_terminal()
+        self._loop.remove_signal_handler(signal.SIGTSTP)
+        os.killpg(0, signal.SIGTSTP)
+        self._loop.add_signal_handler(signal.SIGTSTP, self._app.action_suspend_process)
+        if not self._leaving:
+            self._take_terminal()
+
+    def write(self, data: str) -> None:
+        unsent = memoryview(data.encode(errors="replace") if self._active else b"")
+        while unsent:
+            try:
+                if select.select([], [_OUTPUT], [], 1)[1]:
+                    unsent = unsent[os.write(_OUTPUT, unsent[:1024]) :]
+                elif self._leaving:
+                    return  # nobody is reading
+            except BlockingIOError:
+                continue
+            except OSError:
+                self._leave(signal.SIGHUP)
+                return
+
+    def _take_terminal(self) -> None:
+        raw = list(self._modes)
+        raw[tty.IFLAG] &= ~(termios.IXON | termios.ICRNL | termios.INLCR | termios.IGNCR)
+        raw[tty.LFLAG] &= ~(termios.ECHO | termios.ICANON | termios.IEXTEN | termios.ISIG)
+        raw[tty.CC] = list(raw[tty.CC])
+        raw[tty.CC][termios.VMIN], raw[tty.CC][termios.VTIME] = 1, 0
+        try:
+            termios.tcsetattr(_INPUT, termios.TCSANOW, raw)  # in the background, waits for `fg`
+        except termios.error:
+            self._leave(signal.SIGHUP)
+            return
+        self._active = True
+        self.write(_ENTER + _MOUSE_ON * self._mouse)
+        self._loop.add_reader(_INPUT, self._read)
+        self._send_size()
+
+    def _return_terminal(self) -> None:
+        if not self._active:
+            return
+        self.disable_input()
+        self.write(_MOUSE_OFF * self._mouse + _LEAVE)
+        self._active = False
+        with contextlib.suppress(termios.error):
+            termios.tcflush(_INPUT, termios.TCIFLUSH)
+            termios.tcsetattr(_INPUT, termios.TCSANOW, self._modes)
+
+    def _leave(self, signal_number: int) -> None:
+        if not self._leaving:
+            self._leaving = True
+            self._loop.call_soon_threadsafe(self._app.exit, None, 128 + signal_number)
+
+    def _send_size(self) -> None:
+        with contextlib.suppress(OSError):
+            columns, rows = os.get_terminal_size(_OUTPUT)
+            size = Size(columns or 80, rows or 24)
+            self.send_message(events.Resize(size, size))
+
+    def _read(self) -> None:
+        try:
+            data = os.read(_INPUT, 4096)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            self.disable_input()
+            self._leave(signal.SIGHUP)
+            return
+        self._feed(self._decoder.decode(data))
+        if self._escape_timer:
+            self._escape_timer.cancel()
+        self._escape_timer = self._loop.call_later(_ESCAPE_SECONDS, self._finish_input)
+
+    def _finish_input(self) -> None:
+        """After a pause, a lone Escape is a key and a lone high byte is a Latin-1 letter."""
+        self._pass_on(self._parser.tick())
+        self._feed(self._decoder.decode(b"", final=True))
+
+    def _feed(self, text: str) -> None:
+        if text:  # to the parser, no text means the end of input
+            self._pass_on(self._parser.feed(text))
+
+    def _pass_on(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            if isinstance(message, events.Event):
+                self.process_message(message)
