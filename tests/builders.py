@@ -48,10 +48,10 @@ def worker(id, **fields):
 
 def _stamp(before, now, failure):
     if failure is None:
-        return Stamp(now, now + 3, now)
+        return Stamp(now, now)
     same = before is not None and before.failure is not None
     since, count = (before.failing_since, before.failures + 1) if same else (now, 1)
-    return Stamp(now, now + 3, before and before.good_at, Failure(*failure), count, since)
+    return Stamp(now, before and before.good_at, Failure(*failure), count, since)
 
 
 class Replay:

@@ -52,7 +52,7 @@ class Attendance:
     def left_at(self, placed: Placed) -> float:
         """The last time that a worker which was, or could have been, this job's left."""
         own = max((move.at for move in self._moves_of(placed) if not move.joined), default=0.0)
-        if placed.job.addresses or (placed.log is not None and not placed.log.error):
+        if placed.job.addresses or (placed.log is not None and placed.log.worker_addresses):
             return own
         possible = self._last_nameless_exit if placed.launch.names else self._last_exit
         return max(own, possible if possible >= placed.started_at else 0.0)

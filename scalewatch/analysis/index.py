@@ -55,6 +55,8 @@ class QueueIndex:
                 if launch.runs_scheduler:
                     self.scheduler_jobs_waiting.append(placed)
         self.others, self.needy = tuple(others), tuple(needy)
+        self.lacks_room = any(job.need == "resources" for job in needy)
+        self.jobs_with_logs = [job for job, _ in self.started if job.logs]
         self._shared_logs = placement.shared_logs(queue.state.jobs if queue.state else ())
 
     def apply_logs(self, logs: Mapping[str, LogFacts]) -> None:

@@ -6,7 +6,7 @@ from scalewatch.model.jobs import Job
 from scalewatch.model.readings import REMEMBER_SECONDS, Move, SchedulerState
 from scalewatch.model.workers import SchedulerView, Worker
 
-_MOST_MOVES = 10_000
+_MOST_MOVES = 5_000
 _MOST_ENDED = 20_000
 _SAME_PAUSE_SECONDS = 5.0
 

@@ -20,16 +20,18 @@ class MissingFileError(SourceError):
     """Told apart because a file that is not there is often no fault."""
 
 
-def on_disk(path: str, work: Callable[[], T], seconds: float = DEADLINE_SECONDS) -> T:
+def on_disk(
+    path: str, work: Callable[[], T], seconds: float = DEADLINE_SECONDS, done: str = "read"
+) -> T:
     """`work()`, which touches `path`, with every failure as a SourceError."""
     shown = clean(path)
     try:
         # Named by folder: when one file in it hangs, so will the next thousand.
-        return within(seconds, f"reading {os.path.dirname(shown) or '.'}", work)
+        return within(seconds, f"reaching {os.path.dirname(shown) or '.'}", work)
     except (FileNotFoundError, NotADirectoryError):
         raise MissingFileError(f"{shown} does not exist") from None
     except OSError as error:
-        raise SourceError(f"{shown} cannot be read: {error.strerror or error}") from None
+        raise SourceError(f"{shown} cannot be {done}: {error.strerror or error}") from None
     except ValueError:
         raise SourceError(f"{shown} is not a valid path") from None
 
@@ -43,7 +45,9 @@ def _open_regular(path: str) -> BinaryIO:
     return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb")
 
 
-def read_bytes(path: str, limit_bytes: int = MAX_SCRIPT_BYTES) -> tuple[bytes, float]:
+def read_bytes(
+    path: str, limit_bytes: int = MAX_SCRIPT_BYTES, seconds: float = DEADLINE_SECONDS
+) -> tuple[bytes, float]:
     """A whole small file, and when it was modified."""
 
     def read() -> tuple[bytes, float]:
@@ -54,7 +58,7 @@ def read_bytes(path: str, limit_bytes: int = MAX_SCRIPT_BYTES) -> tuple[bytes, f
                 raise SourceError(f"{clean(path)} is over the limit of {size}", "limit")
             return data, os.fstat(file.fileno()).st_mtime
 
-    return on_disk(path, read)
+    return on_disk(path, read, seconds)
 
 
 def read_text(path: str, limit_bytes: int = MAX_SCRIPT_BYTES) -> str:

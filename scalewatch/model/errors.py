@@ -16,6 +16,7 @@ FailureKind = Literal[
     "auth",
     "protocol",
     "limit",
+    "usage",
     "other",
 ]
 REFUSALS = ("refused", "no-listener", "no-private-listener")
@@ -36,3 +37,14 @@ class SourceError(Exception):
     def __init__(self, message: str, kind: FailureKind = "other") -> None:
         super().__init__(message)
         self.kind: FailureKind = kind
+
+
+def describe_bug(error: BaseException) -> str:
+    """Where an unexpected error arose. Its text is left out, since it could quote a secret."""
+    frame, where = error.__traceback__, ""
+    while frame is not None:
+        path = frame.tb_frame.f_code.co_filename
+        if "scalewatch" in path:
+            where = f" at {path.rpartition('scalewatch/')[2]}:{frame.tb_lineno}"
+        frame = frame.tb_next
+    return f"scalewatch itself failed ({type(error).__name__}{where}); please report this"

@@ -15,7 +15,6 @@ class Stamp(NamedTuple):
     """When a source was last asked, and how that went. A failure keeps the last good value."""
 
     taken_at: float
-    due_at: float
     good_at: float | None = None
     failure: Failure | None = None
     failures: int = 0  # in a row
@@ -39,11 +38,20 @@ class QueueState(NamedTuple):
     host_ips: dict[str, tuple[str, ...]]
     changed_at: float
     notes: tuple[str, ...] = ()
+    next_seconds: float | None = None  # the adapter's own choice of cadence
 
     def launch_of(self, job: Job) -> Launch | None:
         """None while the script is unread."""
         key = job.script_key
         return self.launches.get(key) or self.launches.get(self.stand_ins.get(key, ""))
+
+
+class LogState(NamedTuple):
+    """What one queue's logs say, by path."""
+
+    facts: dict[str, LogFacts]
+    finished: tuple[str, ...]  # read after their job ended, and so never again
+    unclaimed: dict[str, float]  # when each log that no job has yet was last there
 
 
 class Move(NamedTuple):

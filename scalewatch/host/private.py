@@ -1,0 +1,117 @@
+"""scalewatch's own folders and files, which only their owner can read."""
+
+import contextlib
+import fcntl
+import os
+import stat
+import time
+from collections.abc import Iterator
+
+from scalewatch.model.errors import SourceError
+
+
+def host_name() -> str:
+    return os.uname().nodename.partition(".")[0] or "localhost"
+
+
+def _xdg(variable: str, default: str) -> str:
+    named = os.environ.get(variable, "")
+    return named if os.path.isabs(named) else os.path.expanduser(default)
+
+
+def config_folder() -> str:
+    return os.path.join(_xdg("XDG_CONFIG_HOME", "~/.config"), "scalewatch")
+
+
+def state_folder(sandbox: str = "") -> str:
+    """Per host, so that nothing needs locking on a network home."""
+    if sandbox:
+        return os.path.join(sandbox, "state")
+    return os.path.join(_xdg("XDG_STATE_HOME", "~/.local/state"), "scalewatch", host_name())
+
+
+def runtime_folder(sandbox: str = "") -> str:
+    if sandbox:
+        return os.path.join(sandbox, "run")
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    # After `su`, or in a tmux that outlived its login, the variable names a folder that is no use.
+    if os.path.isabs(runtime) and os.access(runtime, os.W_OK | os.X_OK):
+        return os.path.join(runtime, "scalewatch")
+    return os.path.join(_xdg("TMPDIR", "/tmp"), f"scalewatch-{os.getuid()}-{host_name()}")
+
+
+def make_folder(path: str) -> None:
+    if not os.path.isdir(path):
+        if "scalewatch" in (parent := os.path.dirname(path)):
+            make_folder(parent)
+        os.makedirs(path, 0o700, exist_ok=True)
+
+
+def claim_folder(path: str) -> None:
+    """Makes a folder where others can write too, and refuses one that they could have tampered with."""
+    try:
+        with contextlib.suppress(FileExistsError):
+            os.makedirs(path, 0o700)
+        status = os.lstat(path)
+    except OSError as error:
+        raise SourceError(f"{path} cannot be made: {error.strerror}") from None
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid():
+        raise SourceError(f"{path} is not a folder of your own")
+    if status.st_mode & 0o022:
+        raise SourceError(f"others can write to {path}; remove it")
+
+
+def _open(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
+
+
+def replace_file(path: str, data: bytes) -> None:
+    """Readers see the old content or the new, never a part."""
+    draft = f"{path}.{os.getpid()}.new"
+    try:
+        with open(_open(draft, os.O_WRONLY | os.O_TRUNC), "wb") as file:
+            file.write(data)
+        os.replace(draft, path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+        raise
+
+
+def append_lines(path: str, lines: list[str]) -> None:
+    make_folder(os.path.dirname(path))
+    with open(_open(path, os.O_RDWR | os.O_APPEND), "ab+", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        # A line left half-written by a full disk must not swallow the next one.
+        broken = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        data = b"\n" * broken + "".join(f"{line}\n" for line in lines).encode()
+        if file.write(data) != len(data):
+            raise OSError(28, "No space left on device")
+
+
+def try_lock(path: str) -> int | None:
+    """A descriptor that holds the lock until it is closed, or None when another process has it."""
+    descriptor = _open(path, os.O_RDWR)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+@contextlib.contextmanager
+def locked(path: str, patience_seconds: float) -> Iterator[bool]:
+    """Whether the lock was had in time. Its holder may be suspended, so nobody waits for ever."""
+    ends_at, pause, descriptor = time.monotonic() + patience_seconds, 0.01, None
+    with contextlib.suppress(OSError):
+        while (descriptor := try_lock(path)) is None and time.monotonic() < ends_at:
+            time.sleep(pause := min(0.25, pause * 1.5))
+    try:
+        yield descriptor is not None
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)

@@ -1,0 +1,116 @@
+"""The model's values as JSON: packed for sharing, or by field name for files that must last."""
+
+from collections.abc import Callable, Iterable
+from functools import cache
+from itertools import chain, groupby, repeat
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+_Convert = Callable[[Any], Any]
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _is_record(kind: Any) -> bool:
+    return hasattr(kind, "_fields")
+
+
+@cache
+def packers(kind: Any) -> tuple[_Convert, _Convert]:
+    """How to pack a value of this type for `json`, and how to get it back."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if _is_record(kind):
+        packs, unpacks = zip(*map(packers, kind.__annotations__.values()), strict=True)
+        return (
+            lambda record: [pack(field) for pack, field in zip(packs, record, strict=True)],
+            lambda row: kind._make([un(field) for un, field in zip(unpacks, row, strict=True)]),
+        )
+    if origin in (Union, UnionType):
+        pack, unpack = packers(parts[0])
+        if pack is _same and unpack is _same:
+            return _same, _same
+        return (
+            lambda value: None if value is None else pack(value),
+            lambda value: None if value is None else unpack(value),
+        )
+    if origin is tuple and _is_record(parts[0]):
+        return _column_packers(parts[0])
+    if origin is tuple:
+        unpack = packers(parts[0])[1]
+        return _same, tuple if unpack is _same else lambda items: tuple(map(unpack, items))
+    if origin is dict and _is_record(parts[1]):
+        pack, unpack = _column_packers(parts[1])
+        return (
+            lambda table: [list(table), pack(table.values())],
+            lambda halves: dict(zip(halves[0], unpack(halves[1]), strict=True)),
+        )
+    if origin is dict and get_origin(parts[1]) is tuple:
+        return _same, lambda table: {key: tuple(items) for key, items in table.items()}
+    return _same, _same
+
+
+def _column_packers(kind: Any) -> tuple[_Convert, _Convert]:
+    """By column, with repeats counted: 10,000 queued jobs differ in only a few fields."""
+    fields = [packers(field) for field in kind.__annotations__.values()]
+
+    def pack(records: Iterable[Any]) -> list[Any]:
+        columns = []
+        for (pack_field, _), column in zip(fields, zip(*records, strict=True), strict=False):
+            runs = [(value, len(list(run))) for value, run in groupby(column)]
+            values, counts = zip(*runs, strict=True)
+            if len(runs) > len(column) // 2:
+                values, counts = column, ()
+            columns.append([values if pack_field is _same else [*map(pack_field, values)], counts])
+        return columns
+
+    def unpack(packed: list[Any]) -> tuple[Any, ...]:
+        columns: list[Iterable[Any]] = []
+        for (_, unpack_field), (values, counts) in zip(fields, packed, strict=bool(packed)):
+            values = values if unpack_field is _same else map(unpack_field, values)
+            columns.append(chain.from_iterable(map(repeat, values, counts)) if counts else values)
+        return tuple(map(tuple.__new__, repeat(kind), zip(*columns, strict=True)))
+
+    return pack, unpack
+
+
+@cache
+def shape(kind: Any) -> str:
+    """Differs whenever the packed form does, so that two releases never misread each other."""
+    if _is_record(kind):
+        return f"({','.join(name + shape(field) for name, field in kind.__annotations__.items())})"
+    return "".join(shape(part) for part in get_args(kind) if not isinstance(part, str))
+
+
+def to_named(record: Any) -> dict[str, Any]:
+    """A flat record's fields, without those at their defaults."""
+    defaults = record._field_defaults
+    return {
+        name: value
+        for name, value in zip(record._fields, record, strict=True)
+        if name not in defaults or defaults[name] != value
+    }
+
+
+def from_named(kind: Any, fields: dict[str, Any]) -> Any:
+    """Unknown fields are passed over. Raises TypeError for a missing or mistyped one."""
+    types = kind.__annotations__
+    known = {name: value for name, value in fields.items() if name in types}
+    if not all(_fits(value, types[name]) for name, value in known.items()):
+        raise TypeError(f"not a {kind.__name__}")
+    return kind(**{name: packers(types[name])[1](value) for name, value in known.items()})
+
+
+def _fits(value: Any, kind: Any) -> bool:
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return any(_fits(value, part) for part in parts)
+    if origin is Literal:
+        return value in parts
+    if origin is tuple:
+        sized = isinstance(value, list) and (parts[-1] is ... or len(value) == len(parts))
+        return sized and all(_fits(item, parts[0]) for item in value)
+    if kind in (int, float):
+        return isinstance(value, int | float) and abs(value) < 1e18
+    return isinstance(value, kind) and (kind is not str or value.isprintable())

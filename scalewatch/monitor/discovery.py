@@ -1,0 +1,55 @@
+"""Finding the batch systems that are here, and the schedulers that the user names."""
+
+import os
+
+from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Presence
+from scalewatch.model.launches import Target
+from scalewatch.monitor.adapters import Adapters
+from scalewatch.monitor.shared import SharedFolder
+from scalewatch.monitor.source import Source
+
+
+class PresenceSource(Source[Presence]):
+    glance_seconds = 60.0
+
+    def __init__(self, folder: SharedFolder, adapters: Adapters, batch: str) -> None:
+        settings = adapters.settings
+        key = (
+            adapters.surroundings(batch), os.environ.get("PATH"), os.__file__, settings.batch,
+            settings.user, settings.reader, settings.namespace, settings.all_namespaces,
+            settings.context, settings.everyone, settings.sandbox_mark,
+        )  # fmt: skip
+        super().__init__(folder, f"find-{batch}", repr(key), Presence)
+        self._adapters, self.batch = adapters, batch
+
+    def fetch(self, now: float, fresh: bool) -> Presence:
+        presence = self._adapters.batch(self.batch).find()
+        if not presence.queues and self.batch in self._adapters.settings.batch:
+            raise SourceError(presence.absence or f"{self.batch} was not found")
+        return presence
+
+    def shortest_pause(self) -> float:
+        return min(15.0, self._adapters.settings.interval_seconds or 15.0)
+
+    def usual_pause(self) -> float:
+        return 180.0
+
+
+class DiscoverySource(Source[tuple[Target, ...]]):
+    glance_seconds = 30.0
+
+    def __init__(self, folder: SharedFolder, adapters: Adapters, engine: str) -> None:
+        settings = adapters.settings
+        key = (adapters.surroundings(engine), settings.schedulers, settings.gateways, settings.user)
+        super().__init__(folder, f"find-{engine}", repr(key), tuple[Target, ...])
+        self._adapters, self.engine = adapters, engine
+
+    def fetch(self, now: float, fresh: bool) -> tuple[Target, ...]:
+        return self._adapters.engine(self.engine).discover()
+
+    def shortest_pause(self) -> float:
+        return 3.0
+
+    def usual_pause(self) -> float:
+        return 30.0

@@ -1,0 +1,133 @@
+"""What must survive a restart: ended jobs, what their logs said, and workers' comings and goings.
+
+One append-only file of JSON lines for each hour. Lines that cannot be read are passed over.
+"""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from scalewatch.host import private
+from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Job
+from scalewatch.model.launches import Launch
+from scalewatch.model.logs import LogFacts
+from scalewatch.model.readings import REMEMBER_SECONDS, Move, QueueState
+from scalewatch.monitor.codec import from_named, to_named
+
+FORMAT = 1
+_KEEP_HOURS = 24
+_FILE_LIMIT_BYTES = 8 << 20
+_DEADLINE_SECONDS = 1.0
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+def _file_name(at: float) -> str:
+    return time.strftime("%Y-%m-%dT%H.jsonl", time.gmtime(at))
+
+
+class History:
+    """Best effort: a full, read-only or hung home costs the history and nothing else."""
+
+    def __init__(self, sandbox: str = "") -> None:
+        self._folder = os.path.join(private.state_folder(sandbox), "history")
+        self.problem = ""
+
+    def add_ended_jobs(self, queue: str, before: QueueState, state: QueueState, now: float) -> None:
+        known = {_ending(job) for job in before.jobs if job.state == "ended"}
+        records = (
+            {"kind": "job", "queue": queue, "job": to_named(job), "launch": to_named(launch)}
+            for job in state.jobs
+            if job.state == "ended" and (job.hosts or job.failed) and _ending(job) not in known
+            if (launch := state.launch_of(job)) and launch.engine
+        )
+        self._append(records, now)
+
+    def ended_jobs(self, queue: str, now: float) -> tuple[tuple[Job, ...], dict[str, Launch]]:
+        jobs, launches = {}, {}
+        for record in self._records("job", now):
+            with contextlib.suppress(*_DAMAGE):
+                job, launch = from_named(Job, record["job"]), from_named(Launch, record["launch"])
+                ago = job.ended_seconds_ago + now - record["at"]
+                if record["queue"] == queue and job.state == "ended":
+                    jobs[job.id], launches[job.script_key] = (
+                        job._replace(ended_seconds_ago=ago),
+                        launch,
+                    )
+        return tuple(jobs.values()), launches
+
+    def add_logs(self, logs: dict[str, LogFacts], now: float) -> None:
+        records = ({"kind": "log", "path": p, "log": to_named(log)} for p, log in logs.items())
+        self._append(records, now)
+
+    def logs(self, now: float) -> dict[str, LogFacts]:
+        logs = {}
+        for record in self._records("log", now):
+            with contextlib.suppress(*_DAMAGE):
+                logs[record["path"]] = from_named(LogFacts, record["log"])
+        return logs
+
+    def add_moves(self, scheduler: str, moves: Iterable[Move], now: float) -> None:
+        records = ({"kind": "move", "scheduler": scheduler, "move": to_named(m)} for m in moves)
+        self._append(records, now)
+
+    def moves(self, scheduler: str, now: float) -> tuple[Move, ...]:
+        moves = []
+        for record in self._records("move", now):
+            with contextlib.suppress(*_DAMAGE):
+                if record["scheduler"] == scheduler:
+                    moves.append(from_named(Move, record["move"]))
+        return tuple(sorted(moves, key=lambda move: move.at))
+
+    def _append(self, records: Iterable[dict[str, Any]], now: float) -> None:
+        lines = [json.dumps({"format": FORMAT, "at": now, **record}) for record in records]
+        if not lines:
+            return
+        from scalewatch.host import files
+
+        path = os.path.join(self._folder, _file_name(now))
+
+        def write() -> None:
+            if not os.path.exists(path):
+                self._remove_old(now)
+            elif os.path.getsize(path) > _FILE_LIMIT_BYTES:
+                return
+            private.append_lines(path, lines)
+
+        try:
+            files.on_disk(path, write, _DEADLINE_SECONDS, "written")
+            self.problem = ""
+        except SourceError as error:
+            self.problem = f"History is not being saved: {error}."
+
+    def _remove_old(self, now: float) -> None:
+        oldest = _file_name(now - _KEEP_HOURS * 3600)
+        with contextlib.suppress(OSError):
+            for name in os.listdir(self._folder):
+                if name.endswith(".jsonl") and name < oldest:
+                    os.unlink(os.path.join(self._folder, name))
+
+    def _records(self, kind: str, now: float) -> Iterator[dict[str, Any]]:
+        from scalewatch.host import files
+
+        mark = f'"{kind}"'.encode()
+        for at in (now - REMEMBER_SECONDS, now):
+            path = os.path.join(self._folder, _file_name(at))
+            try:
+                data = files.read_bytes(path, 8 * _FILE_LIMIT_BYTES, _DEADLINE_SECONDS)[0]
+            except SourceError:
+                continue
+            for line in data.splitlines():
+                with contextlib.suppress(*_DAMAGE):
+                    record = json.loads(line) if mark in line else {}
+                    recent = record and now - REMEMBER_SECONDS < record["at"] <= now + 60
+                    if recent and record["kind"] == kind and record["format"] == FORMAT:
+                        yield record
+
+
+def _ending(job: Job) -> tuple[object, ...]:
+    """A job is written again when the batch system has more to say of how it ended."""
+    return job.id, job.run, job.reason

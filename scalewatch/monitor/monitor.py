@@ -1,0 +1,225 @@
+"""The monitor: polls every source in a thread of its own, and keeps the assessment current."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+from scalewatch.analysis.assess import Assessor
+from scalewatch.analysis.verdicts import AWAITING_QUEUE
+from scalewatch.model.assessment import Assessment, ClusterView, JobView
+from scalewatch.model.errors import SourceError, UsageError, describe_bug
+from scalewatch.model.workers import TaskSample
+from scalewatch.monitor.adapters import Adapters
+from scalewatch.monitor.overview import with_overview
+from scalewatch.monitor.queues import QueueSource
+from scalewatch.monitor.roster import Roster
+from scalewatch.monitor.source import Need, Source
+from scalewatch.settings import Settings
+
+_GATHER_SECONDS = 0.02  # readings that arrive together are assessed together
+_UNASKED_SECONDS = 0.5  # how long a command waits for a system that nobody asked for
+_SWEEP_SECONDS = 3600.0
+
+
+class Monitor:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.adapters = Adapters(settings)
+        self.assessment = Assessment(time.time(), settled=False)
+        self._assessor = Assessor(settings.rules)
+        self._roster = Roster(self.adapters, self._assessor)
+        self.folder = self._roster.folder
+        self._lock = threading.RLock()
+        self._assessed: list[object] = []
+        self._subscribers: list[Callable[[Assessment], None]] = []
+        self._polled: set[Source[Any]] = set()
+        self._changed, self._closed = threading.Event(), threading.Event()
+
+    def subscribe(self, callback: Callable[[Assessment], None]) -> None:
+        """`callback` gets each new assessment, in a background thread."""
+        self._subscribers.append(callback)
+
+    def start(self) -> None:
+        self._changed.set()
+        threading.Thread(target=self._keep_assessing, name="assess", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._changed.set()
+        for source in self._polled:
+            source.wake.set()
+        self.adapters.close()
+
+    def refresh(self) -> None:
+        """Early readings of everything, as far as the shortest cadence allows."""
+        for source in self._polled:
+            source.hurry(time.time())
+
+    def _keep_assessing(self) -> None:
+        swept_at = time.monotonic() - _SWEEP_SECONDS + 10
+        while self._changed.wait() and not self._closed.wait(_GATHER_SECONDS):
+            self._changed.clear()
+            try:
+                assessment = self._assess()
+            except Exception as error:
+                # No verdict outlives the analysis that stood behind it.
+                assessment = self.assessment = Assessment(time.time(), notes=(describe_bug(error),))
+            with self._lock:
+                before, self._polled = self._polled, set(self._roster.sources())
+                logs = list(self._roster.logs.values())
+            for source in self._polled - before:
+                threading.Thread(target=self._keep_polling, args=[source], daemon=True).start()
+            for source in (*(before - self._polled), *(s for s in logs if s.is_outdated())):
+                source.wake.set()
+            for callback in self._subscribers:
+                callback(assessment)
+            if time.monotonic() - swept_at > _SWEEP_SECONDS:
+                swept_at = time.monotonic()
+                self.folder.sweep()
+
+    def _keep_polling(self, source: Source[Any]) -> None:
+        while source in self._polled and not self._closed.is_set():
+            source.wake.clear()
+            shown = source.shown
+            source.update("pane")
+            if source.shown is not shown:
+                self._changed.set()
+            pause = source.due_at("pane") - time.time()
+            source.wake.wait(min(max(pause, 0.2), source.glance_seconds))
+
+    def _assess(self) -> Assessment:
+        with self._lock:
+            roster = self._roster
+            roster.follow_readings()
+            shown: list[object] = [source.shown for source in roster.sources()]
+            if list(map(id, shown)) != list(map(id, self._assessed)):
+                self._assessed = shown
+                assessment = self._assessor.assess(roster.readings(), time.time())
+                roster.follow_assessment(assessment)
+                self.assessment = with_overview(assessment, roster)
+            return self.assessment
+
+    def _follow(self) -> Roster:
+        with self._lock:
+            self._roster.follow_readings()
+        return self._roster
+
+    def once(self, need: Need = "command") -> Assessment:
+        """Reads each source once, unless another process has lately. Raises UsageError."""
+        roster = self._roster
+        _update_all([*roster.presences, *roster.discoveries], need)
+        for source in roster.discoveries:
+            if source.stamp and source.stamp.failure and source.stamp.failure.kind == "usage":
+                raise UsageError(source.stamp.failure.message)
+        queues = list(self._follow().queues.values())
+        _update_all(queues, need, is_optional=roster.is_ignorable)
+        _update_all(self._follow().schedulers.values(), need)
+        if not all([logs.reuse(need) for logs in self._follow().logs.values()]):  # noqa: C419
+            self._assess()  # to learn whose logs matter
+            _update_all(roster.logs.values(), need)
+        _update_all([s for s in self._follow().schedulers.values() if not s.shown], need)
+        assessment = self._assess()
+        if need == "command" and not self.settings.floor_seconds:
+            # A command has no next reading to wait for, so it takes one now.
+            views = (view for cluster in assessment.clusters for view in cluster.live)
+            waiting = {view.job.id for view in views if view.why == AWAITING_QUEUE}
+            _update_all(self._queues_of(waiting), "action")
+        _update_all([*roster.nodes.values(), *roster.tasks.values()], need)
+        assessment = self._assess()
+        if need == "command":
+            self.folder.sweep()
+        return assessment
+
+    def _queues_of(self, job_ids: Collection[str]) -> dict[QueueSource, list[str]]:
+        with self._lock:
+            queues = list(self._roster.queues.values()) if job_ids else []
+        found = {
+            queue: [job.id for job in queue.value.jobs if job.id in job_ids]
+            for queue in queues
+            if queue.value
+        }
+        return {queue: ids for queue, ids in found.items() if ids}
+
+    def reread_queues(self, job_ids: Collection[str]) -> dict[QueueSource, list[str]]:
+        """Fresh readings, with these jobs' own scripts, of the queues that hold them."""
+        queues = self._queues_of(frozenset(job_ids))
+        for queue, ids in queues.items():
+            queue.must_read = frozenset(ids)
+        _update_all(queues, "action")
+        self._changed.set()
+        return queues
+
+    def recheck(self, job_ids: Collection[str]) -> Assessment:
+        """An assessment in which everything about these jobs was read just now."""
+        ids = frozenset(job_ids)
+        queues = self.reread_queues(ids)
+        roster = self._follow()
+        logs = [source for queue in queues if (source := roster.logs.get(queue.ref.name))]
+        for source in logs:
+            source.must_read = ids
+        _update_all(logs, "action")
+        # The schedulers come last, so that the least time passes between them and the action.
+        clusters = [c for c in self._assess().clusters if any(v.job.id in ids for v in c.jobs)]
+        _update_all({s for c in clusters for s in self._schedulers_of(c)}, "action")
+        self._changed.set()
+        return self._assess()
+
+    def _schedulers_of(self, cluster: ClusterView) -> list[Source[Any]]:
+        """Through every address that it has."""
+        identity = cluster.view.id if cluster.view else None
+        with self._lock:
+            return [
+                source
+                for key, source in self._roster.schedulers.items()
+                if (cluster.target and key == cluster.target.key)
+                or (source.value and source.value.view.id == identity)
+            ]
+
+    def read_log(self, view: JobView) -> list[str]:
+        """The most telling of a job's logs, as clean lines. Raises SourceError."""
+        from scalewatch.host.text import safe_lines
+
+        job, errors, texts = view.job, [], []
+        if not job.logs:
+            started = job.state == "running" or job.hosts
+            refs = (q.ref for q in self._roster.queues.values() if q.ref.batch == job.batch)
+            line = view.launch.log_advice or next((ref.log_advice for ref in refs), "")
+            off = f"it keeps no log; turn logging on with {line}" if line else "it keeps no log"
+            raise SourceError(off if started else "it has not started, so it has no log")
+        for path in job.logs:
+            try:
+                if log := self.adapters.batch(job.batch).read_log(job, path):
+                    if view.log and view.log.last_lines and log.signature == view.log.signature:
+                        return safe_lines(log.text)
+                    texts.append(log.text)
+            except SourceError as error:
+                errors.append(error)
+        if texts:
+            return next((safe_lines(text) for text in texts if text.strip()), [])
+        if view.log and view.log.last_lines:
+            kept = dict.fromkeys((*view.log.evidence, *view.log.last_lines))
+            return [f"[{errors[0]}; these lines were kept from it]", *kept]
+        raise errors[0] if errors else SourceError("its log cannot be read")
+
+    def read_tasks(self, cluster: ClusterView) -> TaskSample:
+        if (target := cluster.target) is None:
+            return TaskSample()
+        engine = self.adapters.engine(target.engine)
+        return engine.read_tasks(target, self.adapters.relay(target), everything=True)
+
+
+def _update_all(
+    sources: Iterable[Source[Any]], need: Need, is_optional: Callable[[Any], bool] | None = None
+) -> None:
+    """All at once, so that the slowest sets the time and not their sum."""
+    threads = {
+        source: threading.Thread(target=source.update, args=[need], daemon=True)
+        for source in list(sources)
+        if need == "action" or not source.reuse(need)
+    }
+    for thread in threads.values():
+        thread.start()
+    optional = {source for source in threads if is_optional and is_optional(source)}
+    for source in sorted(threads, key=lambda source: source in optional):
+        threads[source].join(_UNASKED_SECONDS if source in optional else None)

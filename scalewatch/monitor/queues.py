@@ -1,0 +1,217 @@
+"""Polling one queue, with what its jobs' scripts launch."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterable, Sequence
+
+from scalewatch.analysis.placement import bind
+from scalewatch.analysis.tracking import track_jobs
+from scalewatch.host.text import clean, decode
+from scalewatch.model.addresses import join_address, split_address
+from scalewatch.model.errors import SourceError, describe_bug
+from scalewatch.model.jobs import Job, Node, QueueRef, Script
+from scalewatch.model.launches import NOT_A_WORKER, Launch
+from scalewatch.model.limits import MAX_JOBS, MAX_SCRIPT_BYTES
+from scalewatch.model.readings import QueueReading, QueueState, SchedulerFile
+from scalewatch.model.words import plural
+from scalewatch.monitor.adapters import Adapters
+from scalewatch.monitor.history import History
+from scalewatch.monitor.shared import SharedFolder
+from scalewatch.monitor.source import Source
+
+_LOOKUP_BUDGET_SECONDS = 0.5
+_SHORTEST_STIR_SECONDS = 5.0
+
+
+class QueueSource(Source[QueueState]):
+    longest_back_off_seconds = 120.0
+
+    def __init__(
+        self, folder: SharedFolder, adapters: Adapters, history: History, ref: QueueRef
+    ) -> None:
+        super().__init__(folder, ref.batch, f"{ref.name} {ref.query}", QueueState)
+        self.ref, self._adapters, self._history = ref, adapters, history
+        self._lasting_name = f"{ref.name} {adapters.settings.user or ''}".strip()
+        self.patience_seconds = ref.deadline_seconds + 5
+        self.must_read: frozenset[str] = frozenset()  # jobs whose own scripts an action needs
+        self._reading: QueueReading | None = None
+
+    def reading(self) -> QueueReading | None:
+        shown, reading = self.shown, self._reading
+        if shown is not None and (reading is None or reading.stamp is not shown[0]):
+            reading = self._reading = QueueReading(self.ref, *shown)
+        return reading
+
+    def _paced(self, seconds: float) -> float:
+        settings = self._adapters.settings
+        if not self.ref.controller:
+            return min(seconds, settings.interval_seconds or seconds)
+        return max(settings.interval_seconds or seconds, settings.floor_seconds)
+
+    def shortest_pause(self) -> float:
+        chosen = self.value.next_seconds if self.value else None
+        return self._paced(min(chosen or self.ref.busy_seconds, self.ref.busy_seconds))
+
+    def usual_pause(self) -> float:
+        state, ref = self.value, self.ref
+        if state is None or self.stamp is None:
+            return self.shortest_pause()
+        quiet_for = self.stamp.taken_at - state.changed_at
+        slowing = min(ref.quiet_seconds, max(ref.busy_seconds, quiet_for))
+        return self._paced(state.next_seconds or slowing)
+
+    def is_outdated(self) -> bool:
+        if not (self.ref.stirs and self.stamp and self.shown):
+            return False
+        rested = time.time() - self.stamp.taken_at >= self._paced(_SHORTEST_STIR_SECONDS)
+        return rested and self._adapters.batch(self.ref.batch).stirred(self.ref)
+
+    def fetch(self, now: float, fresh: bool) -> QueueState:
+        from scalewatch.monitor.scripts import Scripts
+
+        queue = self._adapters.batch(self.ref.batch).list_jobs(self.ref, fresh=fresh)
+        if len(queue.jobs) > MAX_JOBS:
+            raise SourceError(f"{self.ref.name} lists over the limit of {MAX_JOBS:,} jobs", "limit")
+        before, since = self.value, self.stamp.good_at if self.stamp else None
+        if before is None or since is None:
+            ended, launches = self._history.ended_jobs(self._lasting_name, now)
+            before, since = QueueState(ended, launches, {}, {}, {}, {}, now), now
+        listed = {job.id for job in queue.jobs}
+        # Only workers are worth remembering once the batch system has forgotten them.
+        earlier = [job for job in before.jobs if job.id in listed or _is_worker(before, job)]
+        jobs = track_jobs(earlier, queue.jobs, now - since)
+
+        scripts = Scripts(before.launches, before.stand_ins, before.script_errors, self._launches)
+        notes = list(queue.notes)
+        try:
+            if self.ref.costly_scripts:
+                scripts.read_all(job for job in queue.jobs if job.id in self.must_read)
+                scripts.read_within_budget(queue.jobs)
+            else:
+                scripts.read_all(queue.jobs)
+        except SourceError as error:
+            # Without scripts no cluster can be found, which must not pass for having none.
+            raise SourceError(f"job scripts cannot be read: {error}", error.kind) from None
+        scripts.forget_all_but(jobs)
+        if scripts.postponed:
+            notes.append(f"{plural(scripts.postponed, 'running job')} not yet checked for workers.")
+        for why, ids in _unreadable(jobs, scripts.errors).items():
+            notes.append(f"Not checked for workers, {plural(len(ids), 'job')} ({ids[0]}): {why}.")
+        changed = scripts.postponed or _outline(before.jobs) != _outline(jobs)
+        state = QueueState(
+            jobs, scripts.launches, scripts.stand_ins, scripts.errors, {}, {},
+            now if changed else before.changed_at, tuple(notes), queue.next_seconds,
+        )  # fmt: skip
+        self._history.add_ended_jobs(self._lasting_name, before, state, now)
+        return state._replace(
+            files=_scheduler_files(state, before.files), host_ips=_host_ips(state, before.host_ips)
+        )
+
+    def _launches(self, jobs: Sequence[Job]) -> dict[str, Launch | str]:
+        scripts = self._adapters.batch(self.ref.batch).read_scripts(self.ref, jobs)
+        return {
+            job.script_key: script if isinstance(script, str) else self._recognise(script, job)
+            for job in jobs
+            if (script := scripts.get(job.script_key)) is not None
+        }
+
+    def _recognise(self, script: Script, job: Job) -> Launch | str:
+        if len(script.text) + sum(map(len, script.argv)) > MAX_SCRIPT_BYTES:
+            return f"its script is over the limit of {MAX_SCRIPT_BYTES >> 20} MiB"
+        try:
+            for name in self._adapters.engine_names:
+                if launch := self._adapters.engine(name).recognise(script, job):
+                    return launch if script.whole else launch._replace(worker_only=False)
+        except Exception as error:  # one odd script must not hide every other job
+            return describe_bug(error)
+        return NOT_A_WORKER
+
+
+def _is_worker(state: QueueState, job: Job) -> bool:
+    launch = state.launch_of(job)
+    return launch is not None and bool(launch.engine)
+
+
+def _outline(jobs: Iterable[Job]) -> set[tuple[str, str, str]]:
+    return {(job.id, job.state, job.run) for job in jobs if job.state != "ended"}
+
+
+def _unreadable(jobs: Iterable[Job], errors: dict[str, str]) -> dict[str, list[str]]:
+    by_reason: dict[str, list[str]] = {}
+    for job in jobs if errors else ():
+        if job.state == "running" and job.script_key in errors:
+            by_reason.setdefault(clean(errors[job.script_key], 200), []).append(job.id)
+    return by_reason
+
+
+def _scheduler_files(
+    state: QueueState, before: dict[str, SchedulerFile]
+) -> dict[str, SchedulerFile]:
+    keys = {key for key, launch in state.launches.items() if launch.scheduler_file}
+    launches = ((job, state.launch_of(job)) for job in (state.jobs if keys else ()))
+    paths = {
+        bind(launch, job).scheduler_file
+        for job, launch in launches
+        if launch and launch.scheduler_file
+    }
+    found = {}
+    for path in filter(None, paths):
+        if file := _read_scheduler_file(path):
+            found[path] = file
+        elif path in before:
+            found[path] = before[path]._replace(present=False)
+    return found
+
+
+def _read_scheduler_file(path: str) -> SchedulerFile | None:
+    from scalewatch.host import files
+
+    try:
+        data, modified_epoch = files.read_bytes(path)
+        scheme, host, port = split_address(json.loads(decode(data))["address"])
+    except (SourceError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
+    usable = port and scheme.isalnum()
+    return SchedulerFile(join_address(scheme, host, port or 0), modified_epoch) if usable else None
+
+
+def _host_ips(state: QueueState, before: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    running = (job for job in state.jobs if job.state == "running" and _is_worker(state, job))
+    hosts = {host: job for job in running for host in job.hosts}
+    found = {host: before.get(host, ()) for host in hosts}
+    # Pods and instances have addresses of their own, and names that mean nothing here.
+    unresolved = [host for host, job in hosts.items() if not (found[host] or job.addresses)]
+    if not unresolved:
+        return found
+    from scalewatch.host import deadline, network
+
+    ends_at = time.monotonic() + _LOOKUP_BUDGET_SECONDS
+
+    def look_up() -> None:
+        for host in unresolved:
+            with contextlib.suppress(SourceError):
+                found[host] = network.resolve(host) if time.monotonic() < ends_at else ()
+
+    with contextlib.suppress(SourceError):
+        deadline.within(_LOOKUP_BUDGET_SECONDS, "resolving node names", look_up)
+    return dict(found)
+
+
+class NodesSource(Source[tuple[Node, ...]]):
+    """Free capacity, read only while an idle job might be in a queued job's way."""
+
+    def __init__(self, folder: SharedFolder, adapters: Adapters, queue: QueueSource) -> None:
+        super().__init__(folder, "nodes", queue.name, tuple[Node, ...])
+        self._adapters, self._queue = adapters, queue
+
+    def fetch(self, now: float, fresh: bool) -> tuple[Node, ...]:
+        return self._adapters.batch(self._queue.ref.batch).list_nodes(self._queue.ref)
+
+    def shortest_pause(self) -> float:
+        return self._queue.shortest_pause()
+
+    def usual_pause(self) -> float:
+        state = self._queue.value
+        moved = state and self.stamp and state.changed_at > self.stamp.taken_at
+        return self.shortest_pause() if moved else 2 * self._queue.usual_pause()

@@ -1,0 +1,90 @@
+"""Polling one scheduler."""
+
+import contextlib
+import time
+
+from scalewatch.analysis.tracking import merge_moves, track_scheduler
+from scalewatch.model.errors import SourceError
+from scalewatch.model.launches import Target
+from scalewatch.model.readings import SchedulerReading, SchedulerState
+from scalewatch.model.workers import TaskSample
+from scalewatch.monitor.adapters import Adapters
+from scalewatch.monitor.history import History
+from scalewatch.monitor.shared import SharedFolder
+from scalewatch.monitor.source import Source
+
+_EVERY_SECONDS = 3.0
+_SHARE_OF_ITS_TIME = 0.01
+_UNUSED_SECONDS = 30.0
+_WATCHED_SECONDS = 30.0
+
+
+class SchedulerSource(Source[SchedulerState]):
+    longest_back_off_seconds = 24.0
+    patience_seconds = 15.0
+
+    def __init__(
+        self, folder: SharedFolder, adapters: Adapters, history: History, target: Target
+    ) -> None:
+        key = target.key + adapters.surroundings(target.engine)
+        super().__init__(folder, target.engine, key, SchedulerState)
+        self.target, self._adapters, self._history = target, adapters, history
+        self.in_use = True  # False when only ended jobs name it
+        self.short_lived_logs: tuple[str, ...] = ()
+
+    def reading(self) -> SchedulerReading | None:
+        shown = self.shown
+        return SchedulerReading(self.target, *shown) if shown else None
+
+    def shortest_pause(self) -> float:
+        if not self.in_use and self.stamp and self.stamp.failure:
+            return 10 * _UNUSED_SECONDS  # by now a stranger may have its port
+        cost_seconds = self.value.view.cost_seconds if self.value else 0.0
+        return max(_EVERY_SECONDS, cost_seconds / _SHARE_OF_ITS_TIME)
+
+    def usual_pause(self) -> float:
+        idle = not self.in_use and not (self.value and self.value.view.workers)
+        return max(self.shortest_pause(), _UNUSED_SECONDS if idle else 0.0)
+
+    def fetch(self, now: float, fresh: bool) -> SchedulerState:
+        before, stamp, target = self.value, self.stamp, self.target
+        engine, relay = self._adapters.engine(target.engine), self._adapters.relay(target)
+        with contextlib.suppress(SourceError):
+            self.short_lived_logs = engine.short_lived_logs(target)
+        try:
+            view = engine.read(target, before.view if before else None, relay)
+        except SourceError as error:
+            raise relay.explain(error) if relay else error from None
+        longest_gap = max(_WATCHED_SECONDS, 3 * self.shortest_pause())
+        watched = stamp is not None and not stamp.failure and now - stamp.taken_at <= longest_gap
+        state = track_scheduler(before, view, time.time(), watched)
+        known = before.moves if before and before.view.id == view.id else None
+        if known is None:
+            known = self._history.moves(view.id, now)
+            state = state._replace(moves=merge_moves(known, state.moves, now))
+        if state.moves is not known:
+            self._history.add_moves(view.id, set(state.moves).difference(known), now)
+        return state
+
+
+class TasksSource(Source[TaskSample]):
+    """A scheduler's tasks, which are slow to list."""
+
+    longest_back_off_seconds = 300.0
+
+    def __init__(
+        self, folder: SharedFolder, adapters: Adapters, scheduler: SchedulerSource
+    ) -> None:
+        super().__init__(folder, "tasks", scheduler.name, TaskSample)
+        self._adapters, self._scheduler = adapters, scheduler
+
+    def fetch(self, now: float, fresh: bool) -> TaskSample:
+        target = self._scheduler.target
+        relay = self._adapters.relay(target)
+        return self._adapters.engine(target.engine).read_tasks(target, relay, everything=False)
+
+    def shortest_pause(self) -> float:
+        return 15.0
+
+    def usual_pause(self) -> float:
+        return 60.0

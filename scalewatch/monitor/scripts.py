@@ -1,0 +1,141 @@
+"""Which job scripts to read. Each read can be a call to the controller, so none is made twice."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import lru_cache
+
+from scalewatch.model.jobs import Job
+from scalewatch.model.launches import Launch
+
+SAMPLE_OVER = 50
+UNLIKELY_PER_POLL = 20
+READS_PER_POLL = 1000
+_WORKER_NAME = re.compile(r"(?i)dask|work|crew|mirai|gateway|cluster|(?<![a-z])ray")
+
+# Returns a launch, or why there is none, for each script key.
+Read = Callable[[Sequence[Job]], dict[str, Launch | str]]
+
+
+class Scripts:
+    """The launches of one queue's jobs, for one poll."""
+
+    def __init__(
+        self,
+        launches: dict[str, Launch],
+        stand_ins: dict[str, str],
+        errors: dict[str, str],
+        read: Read,
+    ) -> None:
+        self.launches, self.stand_ins, self.errors = dict(launches), dict(stand_ins), dict(errors)
+        self.postponed = 0  # running jobs whose scripts must wait for a later poll
+        self._read, self._reads_left = read, READS_PER_POLL
+
+    def read_all(self, jobs: Iterable[Job]) -> None:
+        """Their own scripts, whatever the budget."""
+        self._take(self._unread(jobs))
+
+    def read_within_budget(self, jobs: Sequence[Job]) -> None:
+        started = self._unread(job for job in jobs if job.state == "running" or job.hosts)
+        started.sort(key=lambda job: job.state != "running")
+        likely = self._likeness(jobs) if started else bool
+        self._take([job for job in started if likely(job)][: self._reads_left])
+        unlikely = [job for job in self._unread(started) if not likely(job)]
+        self._take(_one_of_each_first(unlikely)[: min(UNLIKELY_PER_POLL, self._reads_left)])
+        # A job with an unlikely name may have turned out to be a worker, and so may its twins.
+        waiting = self._unread(job for job in jobs if job.script_key not in self.stand_ins)
+        if waiting or started:
+            likely = self._likeness(jobs)
+            self._take([job for job in self._unread(started) if likely(job)][: self._reads_left])
+            self._sample(j for j in waiting if j.state != "running" and not j.hosts and likely(j))
+        self.postponed = sum(job.state == "running" for job in self._unread(started))
+
+    def forget_all_but(self, jobs: Sequence[Job]) -> None:
+        keys = {job.script_key for job in jobs}
+        self.stand_ins = {
+            key: sample
+            for key, sample in self.stand_ins.items()
+            if key in keys and key not in self.launches
+        }
+        self.errors = {key: why for key, why in self.errors.items() if key in keys}
+        keys.update(self.stand_ins.values())
+        self.launches = {key: launch for key, launch in self.launches.items() if key in keys}
+
+    def _unread(self, jobs: Iterable[Job]) -> list[Job]:
+        """One job for each script that has not been tried."""
+        unread: dict[str, Job] = {}
+        for job in jobs:
+            key = job.script_key
+            if key and key not in self.launches and key not in self.errors:
+                unread.setdefault(key, job)
+        return list(unread.values())
+
+    def _take(self, jobs: Sequence[Job]) -> None:
+        if not jobs:
+            return
+        self._reads_left = max(0, self._reads_left - len(jobs))
+        answers = self._read(jobs)
+        for job in jobs:
+            answer = answers.get(job.script_key, "its script was not given")
+            if isinstance(answer, str):
+                self.errors[job.script_key] = answer
+            else:
+                self.launches[job.script_key] = answer
+
+    def _likeness(self, jobs: Sequence[Job]) -> Callable[[Job], bool]:
+        workers = {key for key, launch in self.launches.items() if launch.engine}
+        families = {_family(job) for job in jobs if job.script_key in workers}
+        return lambda job: job.likely_worker or _is_telling(job.name) or _family(job) in families
+
+    def _sample(self, jobs: Iterable[Job]) -> None:
+        alike: dict[object, list[Job]] = defaultdict(list)
+        for job in jobs:
+            alike[_family(job), job.cpus, job.memory_bytes, job.node_count].append(job)
+        few = [job for group in alike.values() if len(group) <= SAMPLE_OVER for job in group]
+        self._take(few[: self._reads_left])
+        runs = [
+            sorted(group, key=lambda job: (len(job.id), job.id))
+            for group in alike.values()
+            if len(group) > SAMPLE_OVER
+        ]
+        while runs and self._reads_left:
+            runs = runs[: max(1, self._reads_left // 2)]
+            self.read_all(job for run in runs for job in (run[0], run[-1]))
+            runs = [half for run in runs for half in self._halves_if_ends_differ(run)]
+
+    def _halves_if_ends_differ(self, run: list[Job]) -> Collection[list[Job]]:
+        first, last = (self.launches.get(job.script_key) for job in (run[0], run[-1]))
+        if len(run) <= 2 or (first is None and last is None):
+            if first is None and last is None:  # all purged, or all another user's
+                self.errors.update((j.script_key, self.errors[run[0].script_key]) for j in run)
+            return ()
+        if first and last and first._replace(names=()) == last._replace(names=()):
+            self.stand_ins.update((job.script_key, run[0].script_key) for job in run[1:-1])
+            return ()
+        middle = len(run) // 2
+        return run[: middle + 1], run[middle:]
+
+
+@lru_cache(maxsize=1024)
+def _is_telling(name: str) -> bool:
+    return bool(_WORKER_NAME.search(name))
+
+
+@lru_cache(maxsize=1024)
+def _stem(name: str) -> str:
+    return re.sub(r"[-_.]?(?:[0-9a-f]{8,}|[0-9]+)$", "", name[-200:])
+
+
+def _family(job: Job) -> tuple[str, str]:
+    return _stem(job.name), job.folder
+
+
+def _one_of_each_first(jobs: Sequence[Job]) -> list[Job]:
+    """So that 1,000 jobs of one pipeline do not hide one odd worker for an hour."""
+    seen: dict[tuple[str, str], int] = defaultdict(int)
+
+    def rank(job: Job) -> tuple[bool, int]:
+        seen[_family(job)] += 1
+        return job.state != "running", seen[_family(job)]
+
+    return sorted(jobs, key=rank)

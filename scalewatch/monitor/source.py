@@ -1,0 +1,130 @@
+"""One thing that is polled: its cadence, its back-off and its shared reading."""
+
+import threading
+import time
+from abc import ABC, abstractmethod
+from typing import Any, Generic, Literal, TypeVar
+
+from scalewatch.host.text import safe_line
+from scalewatch.model.errors import REFUSALS, Failure, SourceError, UsageError, describe_bug
+from scalewatch.model.readings import Stamp
+from scalewatch.monitor import codec
+from scalewatch.monitor.shared import SharedFolder, file_name
+
+T = TypeVar("T")
+# How old a reading may be: by a pane's cadence; by that and a little, so that a status bar leaves
+# the asking to a pane; by the shortest cadence, for a typed command; or not at all, for an action.
+Need = Literal["pane", "bar", "command", "action"]
+_BAR_SLACK_SECONDS = 5.0
+
+
+class Source(ABC, Generic[T]):
+    longest_back_off_seconds = 60.0
+    patience_seconds = 30.0  # for another process that is asking the same thing
+    glance_seconds = 3.0  # how often a pane looks for a newer shared reading
+
+    def __init__(self, folder: SharedFolder, label: str, key: str, kind: Any) -> None:
+        self._folder, self._kind = folder, kind
+        self.name = file_name(label, key + codec.shape(kind) + codec.shape(Stamp))
+        self.stamp: Stamp | None = None
+        self.value: T | None = None
+        # What the analysis may use: never a leftover reading that is about to be replaced.
+        self.shown: tuple[Stamp, T | None] | None = None
+        self.wake = threading.Event()
+        self._version: object = None
+        self._hurried_at = 0.0
+        self._lock = threading.Lock()
+
+    @abstractmethod
+    def fetch(self, now: float, fresh: bool) -> T:
+        """Asks the source. `self.value` and `self.stamp` are still the previous ones."""
+
+    @abstractmethod
+    def shortest_pause(self) -> float: ...
+
+    def usual_pause(self) -> float:
+        return self.shortest_pause()
+
+    def is_outdated(self) -> bool:
+        """Whether something else has changed that calls for a reading now."""
+        return False
+
+    def hurry(self, since: float) -> None:
+        """Asks for a reading later than `since`, as soon as the shortest cadence allows."""
+        if since > self._hurried_at:
+            self._hurried_at = since
+            if self.stamp is not None and since > self.stamp.taken_at:
+                self.wake.set()
+
+    def due_at(self, need: Need) -> float:
+        stamp = self.stamp
+        if stamp is None or need == "action" or stamp.taken_at > time.time() + 1:
+            return 0.0
+        shortest = self.shortest_pause()
+        if stamp.failure and need != "command":
+            backed_off = shortest * 2 ** min(stamp.failures - 1, 10)
+            pause = max(shortest, min(backed_off, self.longest_back_off_seconds))
+        elif self.is_outdated():
+            return 0.0
+        elif need == "command" or self._hurried_at > stamp.taken_at:
+            return stamp.taken_at + shortest
+        else:
+            pause = self.usual_pause()
+        # Jitter keeps a site's users out of step. Taken from the stamp, one user's panes agree.
+        jitter = 1 + stamp.taken_at * 1000 % 1 / 10
+        return stamp.taken_at + pause * jitter + (_BAR_SLACK_SECONDS if need == "bar" else 0)
+
+    def reuse(self, need: Need) -> bool:
+        """Takes the shared reading. True when that is recent enough, so nothing need be asked."""
+        with self._lock:
+            return self._reuse(need)
+
+    def _reuse(self, need: Need) -> bool:
+        self._version, content = self._folder.load(self.name, self._version)
+        if content is not None:
+            self._adopt(content)
+        if self.stamp is None or time.time() >= self.due_at(need):
+            return False
+        if self.shown is None or self.shown[0] is not self.stamp:
+            self.shown = (self.stamp, self.value)
+        return True
+
+    def _adopt(self, content: Any) -> None:
+        try:
+            stamp: Stamp = codec.packers(Stamp)[1](content[0])
+            if self.stamp is None or stamp.taken_at > self.stamp.taken_at:
+                value = None if content[1] is None else codec.packers(self._kind)[1](content[1])
+                self.stamp, self.value = stamp, value
+        except (ValueError, TypeError, LookupError, AttributeError):
+            pass  # a damaged file is as good as none
+
+    def update(self, need: Need) -> None:
+        """Makes `shown` recent enough, asking only if no other process has."""
+        with self._lock:
+            if self._reuse(need):
+                return
+            with self._folder.turn(self.name, self.patience_seconds):
+                if self._reuse(need):
+                    return
+                stamp = self._ask(need == "action")
+                self.stamp, self.shown = stamp, (stamp, self.value)
+                packed = None if self.value is None else codec.packers(self._kind)[0](self.value)
+                content = [codec.packers(Stamp)[0](stamp), packed]
+                self._version = self._folder.save(self.name, content)
+
+    def _ask(self, fresh: bool) -> Stamp:
+        now = time.time()
+        try:
+            self.value = self.fetch(now, fresh)
+            return Stamp(now, now)
+        except SourceError as error:
+            failure = Failure(error.kind, safe_line(str(error)))
+        except UsageError as error:
+            failure = Failure("usage", safe_line(str(error)))
+        except Exception as error:  # one adapter's bug must not take the monitor down
+            failure = Failure("other", describe_bug(error))
+        now, before = time.time(), self.stamp or Stamp(0.0)
+        kinds = {failure.kind, before.failure.kind if before.failure else None}
+        alike = len(kinds) == 1 or kinds <= set(REFUSALS)
+        since = before.failing_since if alike else now
+        return Stamp(now, before.good_at, failure, before.failures + 1 if alike else 1, since)
