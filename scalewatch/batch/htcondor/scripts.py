@@ -1,0 +1,105 @@
+"""What a job runs, from its executable and arguments."""
+
+import os
+import re
+import shlex
+import zlib
+from collections.abc import Callable
+from functools import cache
+
+from scalewatch.batch.htcondor.reader import Ad, number, string
+from scalewatch.host import files
+from scalewatch.host.text import decode
+from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Pairs, Script
+
+_SHELL = re.compile(r"(?:ba|da|k|z)?sh")
+_SHELL_FIRST_LINE = re.compile(rb"#![^\n]*[/ ](?:ba|da|k|z)?sh\b")
+# Programs that are known by name, even where a shell script wraps them.
+_PROGRAM = re.compile(
+    r"(?:python|pypy)[\d.]*|dask(?:-\w+)*|ray|R|Rscript|env|apptainer|singularity"
+)
+_WORD = re.compile(r"(?:[^\s']+|'[^']*')+")
+_QUOTED = re.compile(r"'((?:[^']|'')*)'")
+_MENTIONS_AN_ENGINE = re.compile(r"dask|crew|\bray\b")
+
+# A path to its text (None if it is not a shell script) and when it was modified.
+ReadFile = Callable[[str], tuple[str | None, float] | SourceError]
+
+
+def split_arguments(text: str) -> list[str]:
+    """HTCondor's own quoting: single quotes group, '' inside them is a quote, and nothing else."""
+    if "''" not in text:
+        return [word.replace("'", "") for word in _WORD.findall(text)]
+    return [_QUOTED.sub(lambda inner: inner[1].replace("''", "'"), w) for w in _WORD.findall(text)]
+
+
+def script_key(ad: Ad, handle: str, starts: int) -> str:
+    """One for each job, since those of one submission may differ in their environment."""
+    command = (
+        f"{ad.get('Cmd')} {ad.get('Arguments')} {ad.get('Args')}"  # condor_qedit can change it
+    )
+    # A script file is read afresh at every start.
+    run = "" if "DaskWorkerName" in ad else f"#{starts}"
+    return f"{handle}#{zlib.crc32(command.encode(errors='replace')):x}{run}"
+
+
+def file_reader() -> ReadFile:
+    """Reads each file once, however many jobs run it."""
+
+    @cache
+    def read(path: str) -> tuple[str | None, float] | SourceError:
+        try:
+            data, modified = files.read_bytes(path)
+        except SourceError as error:
+            return (None, 0.0) if error.kind == "limit" else error
+        is_shell = _SHELL_FIRST_LINE.match(data) if data[:2] == b"#!" else b"\0" not in data
+        return decode(data) if is_shell else None, modified
+
+    return read
+
+
+def to_script(ad: Ad, read_file: ReadFile) -> Script | str:
+    """The script, or why it cannot be had."""
+    program = string(ad, "Cmd")
+    arguments = split_arguments(string(ad, "Arguments")) or string(ad, "Args").split()
+    whole = "PreCmd" not in ad and "PostCmd" not in ad
+    labels: Pairs = ()
+    if "DaskWorkerName" in ad:
+        labels = (("DaskWorkerName", string(ad, "DaskWorkerName")),)
+    as_given = Script(argv=(program, *arguments), labels=labels, whole=whole)
+    name = os.path.basename(program)
+    if _SHELL.fullmatch(name):
+        if len(arguments) == 2 and arguments[0] == "-c":
+            return Script(arguments[1], labels=labels, whole=whole)
+        if not arguments or arguments[0].startswith("-"):
+            return as_given
+        program, *arguments = arguments
+    elif _PROGRAM.fullmatch(name):
+        return as_given
+    elif ad.get("TransferExecutable") is False and string(ad, "ShouldTransferFiles") == "YES":
+        whole = False  # its machine has its own copy, which may differ
+    found = read_file(os.path.join(string(ad, "Iwd"), program))
+    if isinstance(found, SourceError):
+        return as_given._replace(whole=False)
+    text, modified = found
+    if text is None:
+        return as_given._replace(whole=False)
+    # HTCondor keeps no copy, so an edited file says nothing of what is already running.
+    started = number(ad, "JobCurrentStartDate") if number(ad, "JobStatus") not in (1, 5) else 0
+    if started and int(modified) > started:
+        return "its script has been edited since it started"
+    if arguments:
+        text = f"set -- {shlex.join(arguments)}\n{text}"
+    return Script(text, labels=labels, whole=whole)
+
+
+def is_by_hand(script: Script) -> bool:
+    """Such a worker job may have its scheduler's address in its environment."""
+    text = script.text or " ".join(script.argv)
+    return not script.labels and bool(_MENTIONS_AN_ENGINE.search(text))
+
+
+def environment(ad: Ad) -> Pairs:
+    settings = split_arguments(string(ad, "Environment")) or string(ad, "Env").split(";")
+    return tuple((name, value) for name, _, value in (s.partition("=") for s in settings) if name)

@@ -1,0 +1,243 @@
+"""The HTCondor adapter."""
+
+import contextlib
+import json
+import os
+import shutil
+import threading
+import time
+from collections.abc import Sequence
+from functools import cached_property
+
+from scalewatch.batch.base import BatchSystem
+from scalewatch.batch.htcondor import checkup, logs, scripts
+from scalewatch.batch.htcondor.bindings import BindingsReader, installed_module
+from scalewatch.batch.htcondor.commands import CommandsReader
+from scalewatch.batch.htcondor.events import EventLogs
+from scalewatch.batch.htcondor.history import History
+from scalewatch.batch.htcondor.jobs import ATTRIBUTES, still_the_same, to_job
+from scalewatch.batch.htcondor.reader import (
+    BRIEF_SECONDS,
+    QUEUE_SECONDS,
+    Ad,
+    Reader,
+    Schedd,
+    explained,
+    number,
+    quoted,
+    string,
+)
+from scalewatch.batch.htcondor.schedds import find_schedds
+from scalewatch.host.text import clean
+from scalewatch.model.assessment import Check
+from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Job, Node, Presence, Queue, QueueRef, Script
+from scalewatch.model.limits import MAX_JOBS
+from scalewatch.model.logs import LogText
+from scalewatch.settings import Settings
+
+# Some sites forbid frequent queries. With event logs, the timer only has new jobs to find.
+_POLL_SECONDS = 60.0
+_POLL_WITH_EVENTS_SECONDS = 180.0
+_JOBS_PER_CONSTRAINT = 200
+_NO_COMMANDS = "condor_q is not on PATH; load HTCondor's module if you use it"
+
+
+class _Watch:
+    """What is kept of one schedd between readings."""
+
+    def __init__(self, reader: Reader, schedd: Schedd, constraint: str) -> None:
+        self.history = History(reader, schedd, constraint)
+        self.events = EventLogs()
+        self.ads: dict[str, Ad] = {}  # by GlobalJobId
+        self.clock_offset_seconds = 0.0
+
+
+class HTCondor(BatchSystem):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._schedds: dict[str, Schedd] = {}
+        self._note = ""
+        self._watches: dict[Schedd, _Watch] = {}
+        self._sandboxes = logs.Sandboxes()
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _uses_bindings(self) -> bool:
+        if self.settings.reader:
+            return self.settings.reader == "bindings"
+        return not shutil.which("condor_q")
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return BindingsReader() if self._uses_bindings else CommandsReader()
+
+    @cached_property
+    def _login(self) -> str:
+        import getpass
+        import pwd
+
+        with contextlib.suppress(KeyError):
+            return pwd.getpwuid(os.getuid()).pw_name
+        with contextlib.suppress(KeyError, OSError):  # a container may have no entry for its user
+            return getpass.getuser()
+        raise SourceError("your login name is unknown here; set USER to it")
+
+    @property
+    def _user(self) -> str:
+        return self.settings.user or self._login
+
+    @property
+    def _owned(self) -> str:
+        return f"Owner =?= {quoted(self._user)}"
+
+    def _absence(self) -> str:
+        has_commands = shutil.which("condor_q")
+        if not self._uses_bindings:
+            return "" if has_commands else _NO_COMMANDS
+        if installed_module():
+            return ""
+        missing = (
+            "the htcondor package is not installed; install it, or leave out --reader bindings"
+        )
+        return missing if has_commands else _NO_COMMANDS
+
+    def find(self) -> Presence:
+        if absence := self._absence():
+            return Presence(absence=absence)
+        found = find_schedds(self._reader, self._user)
+        self._note = found.note
+        # The collector forgets a schedd that stays silent, whose jobs are then unknown, not gone.
+        self._schedds = {**self._schedds, **{schedd.name: schedd for schedd in found.schedds}}
+        if self._schedds:
+            return Presence(tuple(map(self._ref, self._schedds.values())))
+        if found.configured:
+            return Presence(absence=f"no HTCondor schedd has jobs of {clean(self._user)}")
+        return Presence(absence="HTCondor has no settings here; set CONDOR_CONFIG if you use it")
+
+    def _ref(self, schedd: Schedd) -> QueueRef:
+        settings = os.environ.get("CONDOR_CONFIG", "")
+        return QueueRef(
+            "htcondor",
+            f"htcondor {schedd.name}",
+            json.dumps([*schedd, self._user, self._uses_bindings, settings]),
+            quiet_seconds=_POLL_SECONDS,
+            deadline_seconds=QUEUE_SECONDS + BRIEF_SECONDS,
+            stirs=True,
+            exclude_directive='requirements = !stringListMember(Machine, "{nodes}")',
+            log_advice="error = worker-$(ClusterId).$(ProcId).err",
+        )
+
+    def _watch(self, ref: QueueRef) -> _Watch:
+        schedd = _schedd_of(ref)
+        with self._lock:
+            if schedd not in self._watches:
+                self._watches[schedd] = _Watch(self._reader, schedd, self._owned)
+            return self._watches[schedd]
+
+    def _query(self, ref: QueueRef, constraint: str, attributes: Sequence[str]) -> list[Ad]:
+        schedd = _schedd_of(ref)
+        try:
+            return self._reader.queue(schedd, constraint, attributes)
+        except SourceError as error:
+            raise explained(error, f"the schedd {schedd.name}") from None
+
+    def list_jobs(self, ref: QueueRef, *, fresh: bool) -> Queue:
+        schedd, watch, asked_at = _schedd_of(ref), self._watch(ref), time.time()
+        ads = self._query(ref, self._owned, ATTRIBUTES)
+        if len(ads) > MAX_JOBS:
+            raise SourceError(
+                f"{schedd.name} lists more than the limit of {MAX_JOBS:,} jobs", "limit"
+            )
+        if ads and (server_time := number(ads[-1], "ServerTime")):
+            now, watch.clock_offset_seconds = server_time, server_time - time.time()
+        else:
+            now = int(time.time() + watch.clock_offset_seconds)
+        event_logs = {(string(ad, "Iwd"), string(ad, "UserLog")) for ad in ads}
+        paths = {os.path.join(folder, log) if log else "" for folder, log in event_logs}
+        followed = watch.events.follow(paths, asked_at)
+        ads += watch.history.ended({string(ad, "GlobalJobId") for ad in ads}, now)
+        jobs = tuple(to_job(ad, schedd.name, self._login, now) for ad in ads)
+        watch.ads = {job.handle: ad for job, ad in zip(jobs, ads, strict=True)}
+        notes = filter(None, (self._note if schedd.default else "", watch.history.note))
+        return Queue(jobs, _POLL_WITH_EVENTS_SECONDS if followed else _POLL_SECONDS, tuple(notes))
+
+    def stirred(self, ref: QueueRef) -> bool:
+        return self._watch(ref).events.stirred()
+
+    def read_scripts(self, ref: QueueRef, jobs: Sequence[Job]) -> dict[str, Script | str]:
+        watch = self._watch(ref)
+        if any(job.handle not in watch.ads for job in jobs):
+            self.list_jobs(ref, fresh=True)
+        ads, read_file = watch.ads, scripts.file_reader()
+        found: dict[str, Script | str] = {}
+        by_hand: dict[str, tuple[str, Script]] = {}
+        for job in jobs:
+            ad = ads.get(job.handle)
+            script = scripts.to_script(ad, read_file) if ad else "it has left the queue"
+            found[job.script_key] = script
+            if isinstance(script, Script) and job.state != "ended" and scripts.is_by_hand(script):
+                by_hand[job.handle] = (job.script_key, script)
+        if by_hand:
+            clusters = sorted({number(ads[handle], "ClusterId") for handle in by_hand})
+            among = f"member(ClusterId, {{{','.join(map(str, clusters))}}})"
+            wanted = f"{self._owned} && {among}" if len(clusters) <= 5000 else self._owned
+            for ad in self._query(ref, wanted, ["GlobalJobId", "Environment", "Env"]):
+                if pair := by_hand.get(string(ad, "GlobalJobId")):
+                    found[pair[0]] = pair[1]._replace(env=scripts.environment(ad))
+        return found
+
+    def cancel(self, ref: QueueRef, jobs: Sequence[Job], reason: str) -> dict[str, str]:
+        schedd = _schedd_of(ref)
+        failures: dict[str, str] = {}
+        why = reason if reason.startswith("scalewatch") else f"scalewatch: {reason}"
+        for start in range(0, len(jobs), _JOBS_PER_CONSTRAINT):
+            some = jobs[start : start + _JOBS_PER_CONSTRAINT]
+            constraint = " || ".join(map(still_the_same, some))
+            try:
+                removed = self._reader.remove(schedd, constraint, clean(why, 300))
+            except SourceError as error:
+                failure = str(explained(error, f"the schedd {schedd.name}"))
+                return failures | dict.fromkeys((job.id for job in jobs[start:]), failure)
+            if not removed:
+                changed = "it has started, stopped or left the queue since it was checked"
+                failures |= dict.fromkeys((job.id for job in some), changed)
+        return failures
+
+    def read_log(self, job: Job, path: str, known_signature: str = "") -> LogText | None:
+        if logs.is_in_sandbox(path):
+            return self._sandboxes.read(job, path, known_signature)
+        return super().read_log(job, path, known_signature)
+
+    def list_nodes(self, ref: QueueRef) -> tuple[Node, ...]:
+        # A partitionable slot stays unclaimed, and shows what its dynamic slots have left over.
+        usable = 'DynamicSlot =!= true && (State == "Unclaimed" || State == "Claimed")'
+        wanted = ["Machine", "State", "Cpus", "Memory", "GPUs"]
+        free: dict[str, list[Ad]] = {}
+        for slot in self._reader.collector("startd", usable, wanted):
+            slots = free.setdefault(clean(string(slot, "Machine")), [])
+            if slot.get("State") == "Unclaimed":
+                slots.append(slot)
+        return tuple(
+            Node(name, (), _sum(slots, "Cpus"), _sum(slots, "Memory") << 20, _sum(slots, "GPUs"))
+            for name, slots in free.items()
+        )
+
+    def checkup(self) -> list[Check]:
+        if self._absence():
+            return []
+        with contextlib.suppress(SourceError):
+            if not self._schedds and not find_schedds(self._reader, self._user).configured:
+                return []
+            self.find()
+        schedds = list(self._schedds.values())
+        client = checkup.check_client(self._reader, schedds, bindings=self._uses_bindings)
+        return [client] if self._uses_bindings else [client, *checkup.missing_commands()]
+
+
+def _schedd_of(ref: QueueRef) -> Schedd:
+    return Schedd(*json.loads(ref.query)[:2])
+
+
+def _sum(slots: Sequence[Ad], attribute: str) -> int:
+    return sum(number(slot, attribute) for slot in slots)

@@ -1,0 +1,203 @@
+"""Slurm through pyslurm, 22.5 and later."""
+
+import contextlib
+import os
+import pwd
+import re
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any
+
+from scalewatch.batch import bindings
+from scalewatch.batch.slurm.reader import DEADLINE_SECONDS, Row
+from scalewatch.host import commands
+from scalewatch.host.text import clean
+from scalewatch.model.assessment import Check
+from scalewatch.model.errors import FailureKind, SourceError
+from scalewatch.model.jobs import Node
+from scalewatch.model.limits import MAX_JOBS
+
+_MISMATCH = "pyslurm was built for another version of Slurm"
+_HINTS: tuple[tuple[str, FailureKind, str], ...] = (
+    (r"ImportError|ncompatible|Zero Bytes|plugin version", "protocol", _MISMATCH),
+    (r"(?i)authentication|munge", "auth", "Slurm could not authenticate you"),
+    (r"timed out", "timeout", "the Slurm controller is not answering"),
+    (r"Unable to contact", "other", "the Slurm controller is down or unreachable"),
+)
+_USABLE_NODE = re.compile(r"(IDLE|MIXED|ALLOCATED)(\+(COMPLETING|PLANNED|CLOUD|DYNAMIC\w*))*")
+
+
+class BindingsReader:
+    def rows(self, user: str) -> list[Row]:
+        try:
+            uid = int(user) if user.isdecimal() else pwd.getpwnam(user).pw_uid
+        except (KeyError, ValueError):
+            raise SourceError("Slurm knows no such user; check --user") from None
+        return list(map(Row._make, _call("_rows", uid)))
+
+    def scripts(self, numbers: Sequence[str]) -> dict[str, str]:
+        return dict(_call("_scripts", numbers))
+
+    def cancel(self, ids: Sequence[str]) -> str:
+        return str(_call("_cancel", ids))
+
+    def nodes(self) -> tuple[Node, ...]:
+        return tuple(
+            Node(clean(name), tuple(parts), *free) for name, parts, *free in _call("_nodes")
+        )
+
+    def checkup(self) -> list[Check]:
+        try:
+            return [Check("slurm", "ok", f"pyslurm {_call('_version_if_it_works')}")]
+        except SourceError as error:
+            fixes = {
+                "protocol": _version_fix(),
+                "auth": "Munge must run here with the cluster's key; ask your administrator.",
+            }
+            usual = "Check that the controller is up, and that SLURM_CONF names its slurm.conf."
+            return [Check("slurm", "problem", str(error), fixes.get(error.kind, usual))]
+
+
+def _call(name: str, *arguments: object) -> Any:
+    env = {**os.environ, "SLURM_BITSTR_LEN": "0"}  # or a long list of array tasks is cut short
+    try:
+        return bindings.call(
+            "pyslurm", f"{__name__}:{name}", *arguments, deadline_seconds=DEADLINE_SECONDS, env=env
+        )
+    except SourceError as error:
+        for pattern, kind, hint in _HINTS:
+            if re.search(pattern, str(error)):
+                raise SourceError(f"{hint} ({error})", kind) from None
+        raise
+
+
+def _version_fix() -> str:
+    with contextlib.suppress(SourceError):
+        if found := re.search(r"(\d+)\.(\d+)", commands.run(["squeue", "--version"], 5).stdout):
+            series = f"{found[1]}.{int(found[2])}"
+            return (
+                f"Install pyslurm {series}.x to match this Slurm, or leave out --reader bindings."
+            )
+    return "Install the pyslurm whose first two numbers are those of your cluster's Slurm."
+
+
+def waiting_tasks(ranges: str) -> list[int]:
+    """`1-7:3,9` is 1, 4, 7 and 9."""
+    tasks: list[int] = []
+    for first, last, step in re.findall(r"(\d+)(?:-(\d+)(?::([1-9]\d*))?)?", ranges.split("%")[0]):
+        tasks.extend(range(int(first), int(last or first) + 1, int(step or 1))[: MAX_JOBS + 1])
+    return tasks
+
+
+# The rest runs in the child.
+
+
+def _pyslurm() -> Any:
+    return import_module("pyslurm")
+
+
+def _version_if_it_works() -> str:
+    _pyslurm().Partitions.load()
+    return str(_pyslurm().__version__)
+
+
+def _ids(job: Any) -> list[str]:
+    if job.array_tasks_waiting:
+        return [f"{job.array_id}_{task}" for task in waiting_tasks(job.array_tasks_waiting)]
+    if job.array_id:
+        return [f"{job.array_id}_{job.array_task_id or 0}"]
+    if job.heterogeneous_id:
+        return [f"{job.heterogeneous_id}+{job.heterogeneous_offset or 0}"]
+    return [str(job.id)]
+
+
+def _rows(uid: int) -> list[Row]:
+    name = str(uid)
+    with contextlib.suppress(KeyError):
+        name = pwd.getpwuid(uid).pw_name
+    rows: list[Row] = []
+    # pyslurm has no query for one user's jobs.
+    for job in _pyslurm().Jobs.load().values():
+        if job.user_id == uid:
+            row = _row(job, name)
+            rows.extend(row._replace(id=job_id) for job_id in _ids(job))
+        if len(rows) > MAX_JOBS:
+            raise OverflowError(f"Slurm lists more than the limit of {MAX_JOBS:,} jobs")
+    return rows
+
+
+def _row(job: Any, user: str) -> Row:
+    nodes = job.num_nodes or 1
+    megabytes = (job.memory_per_cpu or 0) * job.cpus or (job.memory_per_node or 0) * nodes
+    gpus = _gpus(job.gres_per_node) * nodes
+    values = (
+        "", job.id, _text(job, "name"), job.state, job.state_reason, job.user_id, user,
+        job.submit_time, job.start_time, job.end_time, f"0:{job.run_time or 0}", job.requeue_count,
+        job.cpus, nodes, job.ntasks, f"mem={megabytes}M,gres/gpu={gpus}", job.allocated_nodes,
+        job.required_nodes, job.excluded_nodes, job.partition, _text(job, "working_directory"),
+        _text(job, "standard_error"), _text(job, "standard_output"),
+        f"{job.exit_code or 0}:{job.exit_code_signal or 0}", _text(job, "command"),
+        int(bool(job.is_batch_job)),
+    )  # fmt: skip
+    return Row._make("" if value is None else str(value) for value in values)
+
+
+def _text(job: Any, name: str) -> str:
+    try:
+        return str(getattr(job, name) or "")
+    except UnicodeDecodeError as error:  # Slurm takes any bytes as a name
+        return error.object.decode(errors="replace")
+
+
+def _gpus(gres: Mapping[str, Any] | None) -> int:
+    counts = (n for name, n in (gres or {}).items() if re.match(r"(gres[:/])?gpu\b", name))
+    return sum(int(getattr(count, "count", count)) for count in counts)
+
+
+def _scripts(numbers: list[str]) -> dict[str, str]:
+    pyslurm, found = _pyslurm(), {}
+    for number in numbers:
+        try:
+            found[number] = pyslurm.Job(int(number)).get_batch_script()
+        except UnicodeDecodeError as error:
+            found[number] = error.object.decode(errors="replace")
+        except pyslurm.RPCError as error:
+            if any(re.search(pattern, str(error)) for pattern, _, _ in _HINTS):
+                raise
+    return {number: script for number, script in found.items() if script}
+
+
+def _cancel(ids: list[str]) -> str:
+    """pyslurm cancels by number, so this refuses any number that stands for other jobs too."""
+    pyslurm, wanted, complaints = _pyslurm(), set(ids), []
+    jobs = list(pyslurm.Jobs.load().values())
+    live_in_array: dict[int, set[str]] = {}
+    for job in jobs:
+        if job.array_id and job.state in ("PENDING", "RUNNING", "SUSPENDED", "CONFIGURING"):
+            live_in_array.setdefault(job.array_id, set()).update(_ids(job))
+    for job in jobs:
+        if not (named := wanted.intersection(_ids(job))):
+            continue
+        problem = "pyslurm cannot cancel it apart from the rest of its array; use scancel"
+        if live_in_array.get(job.id, set()).union(_ids(job)) <= wanted:
+            try:
+                job.cancel()
+                continue
+            except pyslurm.RPCError as error:
+                problem = str(error)
+        complaints += [f"job {job_id}: {problem}" for job_id in sorted(named)]
+    return "\n".join(complaints)
+
+
+def _nodes() -> list[tuple[str, list[str], int, int, int]]:
+    return [
+        (
+            node.name,
+            node.partitions,
+            node.idle_cpus or 0,
+            ((node.real_memory or 0) - node.allocated_memory) << 20,
+            _gpus(node.configured_gres) - _gpus(node.allocated_gres),
+        )
+        for node in _pyslurm().Nodes.load().values()
+        if _USABLE_NODE.fullmatch(node.state)
+    ]
