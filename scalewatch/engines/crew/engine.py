@@ -45,12 +45,14 @@ class Crew(Engine):
     def read(
         self, target: Target, previous: SchedulerView | None, relay: Relay | None
     ) -> SchedulerView:
+        began = time.monotonic()  # one clock for all processes on this host
         controller = self._observe(target)
         lines = map(self._progress.line, option_values(target, "folder")[:3])
         return SchedulerView(
             _identity(controller),
             tuple(map(_to_worker, controller.peers)),
             address=target.address,
+            cursor=(("began", repr(began)),),
             anonymous=True,
             notes=tuple(filter(None, lines)),
         )
@@ -141,18 +143,17 @@ class Crew(Engine):
 
 def _objections(view: SchedulerView, before: Controller, now: Controller) -> dict[str, str]:
     """By address, why each connected worker must stay, or "" when it may go."""
-    seen = {worker.address: worker.idle_seconds for worker in view.workers}
-    earlier = {_address(peer): peer.activity.idle_seconds for peer in before.peers}
+    seen = {worker.address: worker.busy is False for worker in view.workers}
+    agreed = {_address(peer) for peer in before.peers if peer.activity.state == "idle"}
+    since_reading = time.monotonic() - float(dict(view.cursor).get("began", "-inf"))
     # A newcomer may be the worker of any job on its host.
     newcomers = {peer.socket.peer_ip for peer in now.peers if _address(peer) not in seen}
     objections = {}
     for peer in now.peers:
-        address = _address(peer)
-        counts = [seen.get(address), earlier.get(address), peer.activity.idle_seconds]
-        known = [count for count in counts if count is not None]
+        address, quiet_seconds = _address(peer), peer.activity.idle_seconds or 0.0
         if peer.socket.peer_ip in newcomers:
             objections[address] = "another worker has just connected from its host"
-        elif len(known) < len(counts) or known != sorted(known):
+        elif not seen[address] or address not in agreed or quiet_seconds < since_reading:
             objections[address] = "a worker may have been given a task since it was seen idle"
         else:
             objections[address] = ""

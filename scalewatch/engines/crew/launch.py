@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from scalewatch.engines.crew.call import Call, parse
 from scalewatch.engines.crew.counters import SCHEMES
@@ -67,8 +68,7 @@ def recognise(script: Script, job: Job) -> Launch | None:
 def _call_in(command: Command) -> Call | None:
     if command.program not in _R_PROGRAMS:
         return None
-    words = command.words
-    code = "\n".join(word for flag, word in zip(words, words[1:], strict=False) if flag == "-e")
+    code = "\n".join(word for flag, word in pairwise(command.words) if flag == "-e")
     # R's own start-up script hides the blanks in `-e` from the shell, and a running R shows that.
     return parse(code.replace("~+~", " ").replace("~n~", "\n").replace("~t~", "\t"))
 

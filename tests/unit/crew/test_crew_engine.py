@@ -1,0 +1,145 @@
+"""The engine on this kernel's real sockets, with the test speaking for both ends."""
+
+import os
+import socket
+import time
+
+import pytest
+
+from scalewatch.engines.crew import counters, engine
+from scalewatch.engines.crew.engine import Crew
+from scalewatch.host import sockets
+from scalewatch.model.errors import SourceError
+from scalewatch.model.launches import Launch, Target
+from scalewatch.settings import Settings
+from tests.lab.wait import until
+
+TASK_ROW = "__AUTOMETRIC__|0.1.2|7|w|0|1.0|1|1|1|1|model|__AUTOMETRIC__\n"
+
+
+class Pair:
+    def __init__(self, listener):
+        self.worker = socket.create_connection(listener.getsockname())
+        self.controller = listener.accept()[0]
+        self._say(self.worker, self.controller, 8)
+        self._say(self.controller, self.worker, 91)
+
+    def give_task(self):
+        self._say(self.controller, self.worker, 900)
+
+    def return_result(self):
+        self._say(self.worker, self.controller, 600)
+
+    @staticmethod
+    def _say(speaker, hearer, size):
+        time.sleep(0.025)  # past the longest kernel tick
+        speaker.sendall(bytes(size))
+        hearer.recv(size, socket.MSG_WAITALL)
+
+
+class Bench:
+    def __init__(self, listener):
+        self.listener, self.pairs, self.crew = listener, [], Crew(Settings())
+        self.target = Target("crew", f"tcp://127.0.0.1:{listener.getsockname()[1]}")
+
+    def connect(self):
+        self.pairs.append(Pair(self.listener))
+        return self.pairs[-1]
+
+    def read(self):
+        return self.crew.read(self.target, None, None)
+
+    def view_when(self, *busy):
+        def accept(view):
+            return sorted(worker.busy for worker in view.workers) == sorted(busy)
+
+        return until(self.read, 20, f"busy={busy}", accept=accept, every_s=0.01)
+
+    def release(self, view):
+        return self.crew.release(self.target, view, {"1": view.workers}, None)["1"].then
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    monkeypatch.setattr(counters, "SETTLE_SECONDS", 0.05)
+    monkeypatch.setattr(engine, "_QUIET_BEFORE_RELEASE_SECONDS", 0.02)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        made = Bench(listener)
+        yield made
+    for pair in made.pairs:
+        pair.worker.close()
+        pair.controller.close()
+
+
+def test_a_task_and_its_result_as_the_kernel_counts_them(bench):
+    pair = bench.connect()
+    pair.give_task()
+    bench.view_when(True)
+    pair.return_result()
+    view = bench.view_when(False)
+    assert (view.workers[0].ip, view.workers[0].port) == pair.worker.getsockname()
+    found = sockets.on_port(bench.listener.getsockname()[1])
+    assert [one.traffic[:2] for one in found if not one.listening] == [(991, 608)]
+    until(lambda: bench.release(bench.read()) == "cancel", 20, "a release")
+    bench.listener.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        bench.listener.accept()  # nothing dialled it
+
+
+@pytest.mark.parametrize("change", ["task", "whole task", "newcomer", "departure", "restart"])
+def test_any_change_since_the_reading_refuses_a_release(bench, change):
+    pair = bench.connect()
+    view = bench.view_when(False)
+    if change == "newcomer":
+        bench.connect()
+    elif change == "departure":
+        pair.controller.close()
+    elif change == "restart":
+        view = view._replace(id="another")
+    else:
+        pair.give_task()
+    if change == "whole task":
+        pair.return_result()
+        bench.view_when(False)
+    assert bench.release(view) == "refused"
+
+
+def test_the_last_daemon_of_plain_mirai_is_kept(bench):
+    bench.target = bench.target._replace(options=(("no-relaunch", "yes"),))
+    bench.connect()
+    assert bench.release(bench.view_when(False)) == "refused"
+
+
+def test_a_logged_task_vetoes_idleness_unless_a_busy_worker_explains_it(bench, tmp_path):
+    bench.connect()
+    bench.view_when(False)
+    bench.target = bench.target._replace(options=(("metrics", str(tmp_path)),))
+    (tmp_path / "w.log").write_text(TASK_ROW)
+    bench.crew._r_ports = (float("inf"), set())  # whatever R this machine runs is not the test's
+    (worker,) = bench.read().workers
+    assert (worker.busy, worker.note) == (True, "an autometric log shows model running")
+    bench.connect().give_task()
+    bench.view_when(True, False)
+
+
+def test_a_new_listener_is_a_new_controller_and_none_is_proof(bench):
+    first, place = bench.read().id, bench.listener.getsockname()
+    bench.listener.close()
+    with pytest.raises(SourceError) as raised:
+        bench.read()
+    assert raised.value.kind == "no-private-listener"
+    with socket.create_server(place):
+        assert bench.read().id != first
+
+
+def test_another_users_listener_is_not_the_controller(bench, monkeypatch):
+    stranger = os.getuid() + 1
+    monkeypatch.setattr(os, "getuid", lambda: stranger)
+    with pytest.raises(SourceError, match="another user"):
+        bench.read()
+
+
+def test_the_advice_is_never_below_five_minutes():
+    advise = Crew(Settings()).permanent_idle_timeout
+    assert advise(Launch("crew"), 5).startswith("seconds_idle = 300 ")
+    assert advise(Launch("crew"), 900).startswith("seconds_idle = 900 ")
