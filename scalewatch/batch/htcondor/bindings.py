@@ -53,7 +53,10 @@ def _connect(schedd: list[Any]) -> Any:
     htcondor, (name, default) = _module(), schedd
     if default and not htcondor.param.get("SCHEDD_HOST"):
         return htcondor.Schedd()
-    return htcondor.Schedd(htcondor.Collector().locate(htcondor.DaemonTypes.Schedd, name))
+    location = htcondor.Collector().locate(htcondor.DaemonTypes.Schedd, name)
+    if location is None:  # htcondor2 would take that to mean the default schedd
+        raise LookupError(f"the collector has no record of {name}")
+    return htcondor.Schedd(location)
 
 
 def _plain(ads: Iterable[Any]) -> list[Ad]:
