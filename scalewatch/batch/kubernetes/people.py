@@ -1,0 +1,36 @@
+"""Whose pod it is, in a namespace that many people share."""
+
+import contextlib
+import getpass
+import hashlib
+import os
+import re
+
+from scalewatch.batch.kubernetes.pods import Pod
+
+_HUB_USER = "hub.jupyter.org/username"
+_USER_LABELS = (_HUB_USER, "user", "username", "dask.org/username", "gateway.dask.org/user")
+
+
+def own_name() -> str:
+    with contextlib.suppress(KeyError, OSError):  # a container's uid may have no name
+        return os.environ.get("JUPYTERHUB_USER") or getpass.getuser()
+    return str(os.getuid())
+
+
+def belongs_to(pod: Pod, person: str) -> bool:
+    """True unless a user label names someone else."""
+    labels = pod.labels
+    if _HUB_USER in pod.annotations:  # the name as typed, which no label can always hold
+        return pod.annotations[_HUB_USER].lower() == person.lower()
+    return all(_names(labels[key], person) for key in _USER_LABELS if labels.get(key))
+
+
+def _names(label: str, person: str) -> bool:
+    """Labels allow few characters, and each launcher has its own way round that."""
+    if label.lower() == person.lower():
+        return True
+    stripped = re.sub(r"[^A-Za-z0-9-]", "", person).lower()  # classic dask-kubernetes
+    escaped = re.sub(r"[^a-z0-9]", lambda found: "-" + found[0].encode().hex("-"), person)
+    digest = hashlib.sha256(person.encode()).hexdigest()[:8]  # JupyterHub, from version 4
+    return label in (stripped, escaped) or label.endswith(f"---{digest}")
