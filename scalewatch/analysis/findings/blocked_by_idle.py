@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, islice
+from operator import le, sub
 from typing import NamedTuple
 
 from scalewatch.analysis.scene import Scene
@@ -14,7 +15,9 @@ from scalewatch.model.words import listing, plural, short_duration
 Amounts = tuple[int, ...]  # CPUs, bytes of memory and GPUs, or the one thing that a limit counts
 _MOST_REQUESTS = 20  # different ones, longest waiting first
 _MOST_FINDINGS = 3
-_MOST_COMBINATIONS = 2000  # on one node; past that, a greedy choice stands
+# Past these, a greedy choice stands: it is enough, though perhaps not the fewest.
+_MOST_NODES_SEARCHED = 8
+_MOST_COMBINATIONS = 1000
 _LIMITS = {
     "job-limit": "running jobs",
     "cpu-limit": "CPUs",
@@ -28,6 +31,7 @@ class _Idle(NamedTuple):
     job: Job
     cluster: str
     since: float
+    share: Amounts  # on each of its nodes
 
 
 def find(scene: Scene) -> Iterator[Finding]:
@@ -54,7 +58,7 @@ def find(scene: Scene) -> Iterator[Finding]:
 def _idle_jobs(scene: Scene) -> list[_Idle]:
     """Longest idle first, which breaks every tie."""
     idle = [
-        _Idle(view.job, cluster.id, scene.now if view.idle_since is None else view.idle_since)
+        _Idle(view.job, cluster.id, view.idle_since or scene.now, _share(view.job))
         for cluster in scene.clusters
         for view in cluster.live
         if view.verdict == "idle" and view.launch.worker_only and not view.job.leaving
@@ -98,7 +102,7 @@ def _over_limit(waiting: Job, holders: list[_Idle]) -> list[_Idle]:
     partitions = waiting.partition.split(",")
     # Some limits are a partition's own, so jobs in the same one are the surer choice.
     for among in ([one for one in holders if one.job.partition in partitions], holders):
-        if chosen := _fewest(counted(waiting), tuple(counted(one.job) for one in among)):
+        if chosen := _greedy(counted(waiting), tuple(counted(one.job) for one in among)):
             return [among[index] for index in chosen]
     return []
 
@@ -113,13 +117,15 @@ def _in_the_way(waiting: Job, holders: list[_Idle], nodes: Iterable[Node]) -> li
     asked = tuple(-(-amount // node_count) for amount in _amounts(waiting))
 
     room: dict[str, list[_Idle]] = {}  # each node that could take its part, with who must leave
+    shortfalls: dict[str, Amounts] = {}
     for node in _eligible(waiting, nodes):
         free = (node.free_cpus, node.free_memory_bytes, node.free_gpus)
-        short = tuple(max(0, want - have) for want, have in zip(asked, free, strict=True))
-        here = on_host.get(node.name, [])
-        chosen = _fewest(short, tuple(_share(one.job) for one in here))
-        if chosen is not None:
-            room[node.name] = [here[index] for index in chosen]
+        if all(map(le, asked, free)):
+            room[node.name] = []
+        elif here := on_host.get(node.name):
+            short = shortfalls[node.name] = tuple(map(sub, asked, free))
+            if chosen := _greedy(short, tuple(one.share for one in here)):
+                room[node.name] = [here[index] for index in chosen]
     if len(room) < node_count or not required <= room.keys():
         return []
 
@@ -128,6 +134,11 @@ def _in_the_way(waiting: Job, holders: list[_Idle], nodes: Iterable[Node]) -> li
         jobs = sum(1 / min(node_count, len(one.job.hosts)) for one in room[host])
         return host not in required, jobs, max((one.since for one in room[host]), default=0.0)
 
+    for host in sorted(room, key=cost)[:_MOST_NODES_SEARCHED]:
+        if len(room[host]) > 1:
+            here = on_host[host]
+            fewer = _fewer(shortfalls[host], tuple(one.share for one in here), len(room[host]))
+            room[host] = [here[index] for index in fewer] or room[host]
     best = sorted(room, key=cost)[:node_count]
     return list({one.job.id: one for host in best for one in room[host]}.values())
 
@@ -135,7 +146,9 @@ def _in_the_way(waiting: Job, holders: list[_Idle], nodes: Iterable[Node]) -> li
 def _eligible(waiting: Job, nodes: Iterable[Node]) -> Iterator[Node]:
     partitions, excluded = set(waiting.partition.split(",")) - {""}, set(waiting.excluded_hosts)
     for node in nodes:
-        if node.name not in excluded and (not partitions or partitions & set(node.partitions)):
+        if node.name not in excluded and (
+            not partitions or not partitions.isdisjoint(node.partitions)
+        ):
             yield node
 
 
@@ -144,34 +157,39 @@ def _amounts(job: Job) -> Amounts:
 
 
 def _share(job: Job) -> Amounts:
-    return tuple(amount // len(job.hosts) for amount in _amounts(job))
+    return tuple(amount // (len(job.hosts) or 1) for amount in _amounts(job))
+
+
+def _largest_first(short: Amounts, held: Sequence[Amounts]) -> list[int]:
+    worth = [0.0] * len(held)
+    for kind, need in enumerate(short):
+        for index, amounts in enumerate(held if need > 0 else ()):
+            worth[index] += min(1, amounts[kind] / need)
+    return sorted(range(len(held)), key=worth.__getitem__, reverse=True)
+
+
+def _greedy(short: Amounts, held: Sequence[Amounts]) -> list[int]:
+    """Indexes of holdings that cover the shortfall, or none when all of them would not."""
+    chosen, left = [], short
+    for index in _largest_first(short, held):
+        if any(need > 0 and amount for need, amount in zip(left, held[index], strict=True)):
+            chosen.append(index)
+            left = tuple(map(sub, left, held[index]))
+            if max(left) <= 0:
+                return chosen
+    return []
 
 
 @lru_cache(maxsize=256)
-def _fewest(short: Amounts, held: tuple[Amounts, ...]) -> tuple[int, ...] | None:
-    """Indexes of the fewest holdings that cover the shortfall, or None when all would not."""
+def _fewer(short: Amounts, held: tuple[Amounts, ...], count: int) -> tuple[int, ...]:
+    """A cover of under `count` holdings, which greed can miss when several things are short."""
 
     def covers(indexes: Sequence[int]) -> bool:
         return all(sum(held[i][kind] for i in indexes) >= need for kind, need in enumerate(short))
 
-    def worth(index: int) -> float:
-        return sum(min(1, held[index][kind] / need) for kind, need in enumerate(short) if need)
-
-    if not any(short):
-        return ()
-    ranked = sorted(filter(worth, range(len(held))), key=worth, reverse=True)
-    if not covers(ranked):
-        return None
-    greedy, left = [], list(short)
-    for index in ranked:
-        if any(need > 0 and amount for need, amount in zip(left, held[index], strict=True)):
-            greedy.append(index)
-            left = [need - amount for need, amount in zip(left, held[index], strict=True)]
-    # Largest first is the best choice when one thing is short, and may not be when several are.
-    if sum(map(bool, short)) > 1:
-        smaller = (some for size in range(1, len(greedy)) for some in combinations(ranked, size))
-        return next(filter(covers, islice(smaller, _MOST_COMBINATIONS)), tuple(greedy))
-    return tuple(greedy)
+    ranked = _largest_first(short, held)
+    smaller = (some for size in range(1, count) for some in combinations(ranked, size))
+    return next(filter(covers, islice(smaller, _MOST_COMBINATIONS)), ())
 
 
 def _finding(waiting: Job, blockers: list[_Idle], now: float) -> Finding:

@@ -70,10 +70,10 @@ class Crew(Engine):
         now = observe(target)
         if _identity(now) != view.id:
             return dict.fromkeys(jobs, Release("refused", "its controller has restarted"))
-        if launches.NO_RELAUNCH in target.options and len(jobs) >= len(now.peers):
-            message = "nothing would start another daemon, so later tasks would wait for ever"
-            return dict.fromkeys(jobs, Release("refused", message))
         objections = _objections(view, before, now)
+        if launches.NO_RELAUNCH in target.options and now.peers and wanted >= objections.keys():
+            last = "nothing would start another daemon, so later tasks would wait for ever"
+            objections[_address(now.peers[0])] = last
         releases = {}
         for job_id, pool in jobs.items():
             said = [objections.get(worker.address, "a worker has left") for worker in pool]
