@@ -1,0 +1,1 @@
+"""Dask, read over its own protocol with msgpack alone."""

@@ -1,0 +1,101 @@
+"""Dask as an engine."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+
+from scalewatch.engines.base import Engine
+from scalewatch.engines.dask import advice, retirement
+from scalewatch.engines.dask import launch as launches
+from scalewatch.engines.dask.addresses import named_address
+from scalewatch.engines.dask.commands import ADDRESS_VARIABLE
+from scalewatch.engines.dask.connections import NoStreamError, Pool, dial
+from scalewatch.engines.dask.view import read_view, view_of_identity
+from scalewatch.model.errors import REFUSALS, SourceError, UsageError
+from scalewatch.model.jobs import Job, Script
+from scalewatch.model.launches import Launch, Target
+from scalewatch.model.relay import Relay
+from scalewatch.model.workers import Release, SchedulerView, Worker
+from scalewatch.settings import Settings
+
+_DASHBOARD_SECONDS = 8.0
+_DASHBOARD_NOTE = "Read through its dashboard, which does not show whether a worker is idle."
+
+
+class Dask(Engine):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._pool = Pool()
+        self._named: dict[str, str] = {}
+
+    def recognise(self, script: Script, job: Job) -> Launch | None:
+        return launches.recognise(script, job)
+
+    def discover(self) -> tuple[Target, ...]:
+        named = [
+            (text, "--scheduler")
+            for text in self.settings.schedulers
+            if not text.strip().lower().startswith(("http://", "https://"))
+        ]
+        variable = os.environ.get(ADDRESS_VARIABLE, "").strip()
+        if variable and not (self.settings.sandbox_mark or variable.startswith("gateway://")):
+            named.append((variable, ADDRESS_VARIABLE))
+        for text, origin in named:
+            try:
+                self._named[text] = named_address(text, origin)
+            except UsageError:
+                # A scheduler deletes its file as it closes, which is no mistake of the user's.
+                if text not in self._named and origin != ADDRESS_VARIABLE:
+                    raise
+        return tuple(Target("dask", address) for address in dict.fromkeys(self._named.values()))
+
+    def read(
+        self, target: Target, previous: SchedulerView | None, relay: Relay | None
+    ) -> SchedulerView:
+        try:
+            return self._pool.use(
+                target.key, lambda: dial(target, relay), lambda line: read_view(line, previous)
+            )
+        except NoStreamError as error:
+            if relay is None or error.kind in (*REFUSALS, "ended", "vacant"):
+                raise
+            try:
+                return _read_dashboard(target, previous, relay)
+            except SourceError:
+                raise error from None
+
+    def release(
+        self, target: Target, view: SchedulerView, jobs: Mapping[str, tuple[Worker, ...]],
+        relay: Relay | None,
+    ) -> dict[str, Release]:  # fmt: skip
+        connection = dial(target, relay)
+        try:
+            return retirement.retire(connection, view, jobs)
+        finally:
+            connection.close()
+
+    def release_consequences(self, view: SchedulerView, launch: Launch) -> tuple[str, ...]:
+        return advice.consequences(launch)
+
+    def permanent_idle_timeout(self, launch: Launch, seconds: float) -> str:
+        return advice.permanent_idle_timeout(launch, seconds)
+
+    def replacer(self, launch: Launch) -> str:
+        return advice.replacer(launch)
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def _read_dashboard(target: Target, previous: SchedulerView | None, relay: Relay) -> SchedulerView:
+    asked_at = time.monotonic()
+    body = relay.get("/json/identity.json", {}, _DASHBOARD_SECONDS)
+    # The wait is mostly the relay's; JSON costs the scheduler well under a microsecond a byte.
+    cost_seconds = min(time.monotonic() - asked_at, 0.005 + len(body) * 250e-9)
+    try:
+        identity = json.loads(body)
+    except (ValueError, RecursionError):
+        identity = None
+    view = view_of_identity(identity, target.address, previous)
+    return view._replace(cost_seconds=cost_seconds, notes=(_DASHBOARD_NOTE,))

@@ -1,0 +1,230 @@
+"""Recognises the jobs, pods and processes that start Dask."""
+
+import os
+import re
+
+from scalewatch.engines.dask.commands import ADDRESS_VARIABLE, DaskCommand, dask_command, spelled
+from scalewatch.engines.shell import Command, Program, is_literal, mentions, read_script
+from scalewatch.host.text import clean
+from scalewatch.model.jobs import Job, Pairs, Script
+from scalewatch.model.launches import Launch
+
+JOBQUEUE = "dask-jobqueue"
+OPERATOR = "dask-operator"
+CLASSIC = "dask-kubernetes"
+HELM = "dask-helm"
+RUNNER = "SLURMRunner"
+MPI = "dask-mpi"
+TLS_OPTIONS = ("tls-ca-file", "tls-cert", "tls-key")
+# dask-jobqueue writes these options first and in this order; older releases, the second way.
+_JOBQUEUE_OPTIONS = (
+    ["--name", "--nthreads", "--memory-limit"],
+    ["--nthreads", "--memory-limit", "--name"],
+)
+
+
+def recognise(script: Script, job: Job) -> Launch | None:
+    labels = dict(script.labels)
+    if not (mentions(script, "dask", "srun") or _pod_launcher(labels)):
+        return None
+    program = read_script(script)
+    found = [parsed for command in program.commands if (parsed := dask_command(command))]
+    if mpi := next((parsed for parsed in found if parsed.role == "mpi"), None):
+        return _dask_mpi(mpi, program, job)
+    if not found:
+        return _by_labels_alone(script, labels) or _slurm_runner(program, job)
+    workers = [parsed for parsed in found if parsed.role != "scheduler"]
+    scheduler = next((parsed for parsed in found if parsed.role == "scheduler"), None)
+    launch = _workers(workers, program, job) if workers else Launch("dask", workers=0)
+    if scheduler is not None:
+        launch = _with_scheduler(launch, scheduler, job, labels)
+    elif _is_jobqueue(workers[0], program):
+        return _jobqueue(launch, workers[0], program, script)
+    return _as_pod(launch, labels)
+
+
+def _workers(workers: list[DaskCommand], program: Program, job: Job) -> Launch:
+    first = workers[0]
+    other_work = program.other_work(parsed.command for parsed in workers)
+    places = {(spelled(parsed.typed_address), parsed.scheduler_file) for parsed in workers}
+    if len(places) > 1:
+        other_work = other_work or "workers of another scheduler"
+    if any(parsed.is_guessed for parsed in workers):
+        other_work = other_work or "workers whose scheduler a variable may change"
+    count = _count(workers, job) if len(places) == 1 else None
+    single = all((w.command.copies, w.command.per) == (1, "job") for w in workers) or (
+        len(workers) == 1 and first.command.copies == 1 and job.tasks == job.node_count == 1
+    )
+    named = count is not None and single and all(parsed.names for parsed in workers)
+    return Launch(
+        "dask",
+        address=spelled(first.typed_address),
+        scheduler_file=_shown_path(first.scheduler_file),
+        options=_tls_options(first, job),
+        names=tuple(name for parsed in workers for name in parsed.names) if named else (),
+        workers=count,
+        per=first.command.per,
+        worker_only=not other_work,
+        other_work=other_work,
+        planned_restarts=any("--lifetime" in parsed.options for parsed in workers),
+    )
+
+
+def _count(workers: list[DaskCommand], job: Job) -> int | None:
+    one_after_another = not all(parsed.command.background for parsed in workers[:-1])
+    if one_after_another or len({parsed.command.per for parsed in workers}) > 1:
+        return None
+    total = 0
+    for parsed in workers:
+        each, copies = parsed.processes, parsed.command.copies
+        if parsed.role == "cuda-worker" and job.tasks == job.node_count == len(workers) == 1:
+            each = None if "CUDA_VISIBLE_DEVICES" in parsed.command.env else job.gpus or None
+        if each is None or copies is None:
+            return None
+        total += each * copies
+    return total if total <= 100_000 and len(workers) <= 64 else None
+
+
+def _shown_path(path: str) -> str:
+    return path if path == clean(path, 4096) else ""
+
+
+def _tls_options(parsed: DaskCommand, job: Job) -> Pairs:
+    options = []
+    for name in TLS_OPTIONS:
+        path = parsed.command.path(parsed.options.get(f"--{name}", ""))
+        path = re.sub(r"^\$\{(?:PWD|SLURM_SUBMIT_DIR)\}/", "", path)
+        path = re.sub(r"^\$\{HOME\}/", "~/", path)
+        # Dask also takes a key itself in place of its path, and that must not be kept.
+        if path and is_literal(path) and _shown_path(path) and "-----" not in path:
+            options.append((name, path if path[0] == "~" else os.path.join(job.folder, path)))
+    return tuple(options)
+
+
+def _with_scheduler(
+    launch: Launch, scheduler: DaskCommand, job: Job, labels: dict[str, str]
+) -> Launch:
+    options = scheduler.options
+    scheme = options.get("--protocol", "tls" if "--tls-cert" in options else "tcp").rstrip(":/")
+    host, port = options.get("--host", ""), options.get("--port", "8786")
+    if _pod_launcher(labels) == OPERATOR:
+        host = f"{labels['dask.org/cluster-name']}-scheduler.{job.id.partition('/')[0]}"
+        host += ".svc.cluster.local"
+    elif job.network:
+        host = job.addresses[0] if job.addresses else ""
+    elif host in ("", "0.0.0.0") or not is_literal(host):
+        host = "" if "--interface" in options else "${HOSTNAME}"
+    own_address = spelled(host if ":" in host else f"{scheme}://{host}:{port}")
+    file = launch.scheduler_file or _shown_path(scheduler.scheduler_file)
+    return launch._replace(
+        address=launch.address or ("" if file else own_address),
+        scheduler_file="" if launch.address else file,
+        options=launch.options or _tls_options(scheduler, job),
+        runs_scheduler=True,
+        worker_only=False,
+        other_work="the scheduler",
+    )
+
+
+def _is_jobqueue(parsed: DaskCommand, program: Program) -> bool:
+    words = parsed.command.words
+    leading = [word for word in words[4:12] if word.startswith("--")]
+    leading = [word for word in leading if word not in ("--nprocs", "--nworkers")][:3]
+    return (
+        "-m" in words[1:2]
+        and "://" in "".join(words[3:4])
+        and leading in _JOBQUEUE_OPTIONS
+        and sum(dask_command(command) is not None for command in program.commands) == 1
+    )
+
+
+def _jobqueue(launch: Launch, parsed: DaskCommand, program: Program, script: Script) -> Launch:
+    # Its prologue is over before the worker starts. A copy that was edited by hand may do more.
+    only_prologue = (
+        script.whole
+        and program.commands[-1] is parsed.command
+        and not any(command.background for command in program.commands)
+        and program.puzzle != "a background job"
+        and not parsed.is_guessed
+    )
+    title = re.fullmatch(r"(.+)-[0-9]+", parsed.options.get("--name", "")[:100])
+    return launch._replace(
+        launcher=JOBQUEUE,
+        title=clean(title[1]) if title and is_literal(title[1]) else "",
+        worker_only=launch.worker_only or only_prologue,
+        other_work="" if only_prologue else launch.other_work,
+        directive='job_extra_directives=["{line}"]',
+        log_advice='log_directory="dask-logs"',
+    )
+
+
+def _dask_mpi(parsed: DaskCommand, program: Program, job: Job) -> Launch:
+    has_scheduler = "--no-scheduler" not in parsed.options
+    other_work = "the scheduler" if has_scheduler else program.other_work([parsed.command])
+    launch = _ranked(parsed.command, int(has_scheduler))
+    return launch._replace(
+        title=MPI,
+        address=spelled(parsed.operands[0]) if parsed.operands else "",
+        scheduler_file=_shown_path(parsed.scheduler_file),
+        options=_tls_options(parsed, job),
+        worker_only=not other_work and not parsed.is_guessed,
+        other_work=other_work,
+        runs_scheduler=has_scheduler,
+    )
+
+
+def _ranked(command: Command, reserved: int) -> Launch:
+    """One worker for each rank of a parallel program, but for the first few."""
+    if command.copies == 1 and command.per != "job":
+        return Launch("dask", per=command.per, reserved=reserved)
+    known = command.copies is not None and command.per == "job"
+    return Launch("dask", workers=max(0, (command.copies or 0) - reserved) if known else None)
+
+
+def _slurm_runner(program: Program, job: Job) -> Launch | None:
+    """Its script shows only `srun python ...`; the file that its scheduler writes gives it away."""
+    for command in program.commands:
+        if "srun" in command.runners and re.fullmatch(r"python[\d.]*|.*\.py", command.program):
+            launch = _ranked(command, 2)
+            ranks = job.tasks if launch.per == "task" else command.copies or 0
+            if ranks < 3 and launch.per != "node" and launch.workers is not None:
+                continue
+            return launch._replace(
+                launcher=RUNNER,
+                title=RUNNER,
+                scheduler_file=_shown_path(command.path("scheduler-") + "${SLURM_JOB_ID}.json"),
+                tentative=True,
+                names=tuple(map(str, range(2, min(ranks, 100_000))))
+                if launch.per != "node"
+                else (),
+                runs_scheduler=True,
+                other_work="the scheduler and your program",
+            )
+    return None
+
+
+def _pod_launcher(labels: dict[str, str]) -> str:
+    if "dask.org/cluster-name" in labels:
+        return CLASSIC if labels.get("app") == "dask" else OPERATOR
+    return HELM if labels.get("app") == "dask" and "release" in labels else ""
+
+
+def _as_pod(launch: Launch, labels: dict[str, str]) -> Launch:
+    launcher = _pod_launcher(labels)
+    if not launcher:
+        return launch
+    return launch._replace(
+        launcher=launcher,
+        title=clean(labels.get("dask.org/cluster-name") or labels.get("release", ""), 100),
+        on_cancel="ends" if launcher == CLASSIC else "replaced",
+    )
+
+
+def _by_labels_alone(script: Script, labels: dict[str, str]) -> Launch | None:
+    """A worker pod whose command is hidden in its image or in a script of the user's."""
+    component = labels.get("dask.org/component") or labels.get("component")
+    if not _pod_launcher(labels) or component not in ("worker", "dask-worker"):
+        return None
+    address = spelled(dict(script.env).get(ADDRESS_VARIABLE, ""))
+    launch = Launch("dask", address=address, workers=None, other_work="a command of its own")
+    return _as_pod(launch, labels)

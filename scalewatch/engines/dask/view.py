@@ -1,0 +1,181 @@
+"""One reading of a scheduler, from a connection however it was made."""
+
+import contextlib
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from scalewatch.engines.dask import history, idleness
+from scalewatch.engines.dask.idleness import Finished, Version
+from scalewatch.engines.dask.replies import endpoint, number, table, text
+from scalewatch.engines.dask.wire import Connection, RemoteError
+from scalewatch.model.errors import SourceError
+from scalewatch.model.readings import REMEMBER_SECONDS
+from scalewatch.model.words import plural
+from scalewatch.model.workers import Departure, SchedulerView, Worker
+
+_NO_TASK_STREAM = "This scheduler does not show its short tasks, so no idle timeout applies to it."
+
+
+def read_view(connection: Connection, previous: SchedulerView | None) -> SchedulerView:
+    identity = connection.call("identity")
+    view = view_of_identity(identity, connection.where, previous, connection.shares_our_clock)
+    previous = previous if previous and previous.id == view.id else None
+    cursor = dict(view.cursor)
+    present = {worker.address for worker in view.workers}
+    if previous is None:
+        before: set[str] = set()
+        left = []
+        with contextlib.suppress(RemoteError):
+            left = [one for one in history.removed_earlier(connection) if one not in present]
+    else:
+        before = {worker.address for worker in previous.workers}
+        left = sorted(before - present)
+    # Until a worker has joined, this request would make the scheduler import NumPy and pandas.
+    if "version" not in cursor and (present or left):
+        cursor["version"] = _ask_version(connection)
+    version = version_of(view._replace(cursor=tuple(cursor.items())))
+    if version >= history.HAS_EVENTS and "no-events" not in cursor:
+        try:
+            stays = history.stays(connection, [*sorted(present - before), *left])
+            view = _with_history(view, stays, float(cursor["now"]))
+        except RemoteError:
+            cursor["no-events"] = "yes"
+    view = _with_activity(connection, view, version, cursor, infos_of(identity))
+    return view._replace(
+        cursor=tuple(cursor.items()),
+        cost_seconds=connection.take_cost_seconds(),
+        notes=(_NO_TASK_STREAM,) if cursor.get("mark") == idleness.UNAVAILABLE else (),
+    )
+
+
+def infos_of(identity: object) -> dict[str, dict[Any, Any]]:
+    workers = table(table(identity).get("workers"))
+    return {text(address): table(info) for address, info in workers.items()}
+
+
+def version_of(view: SchedulerView) -> Version:
+    found = re.match(r"([0-9]{1,4})\.([0-9]{1,3})", dict(view.cursor).get("version", ""))
+    return (int(found[1]), int(found[2])) if found else (0, 0)
+
+
+def view_of_identity(
+    identity: object, where: str, previous: SchedulerView | None, our_clock: bool = False
+) -> SchedulerView:
+    """All that `identity` alone shows: a worker may be seen busy, but never idle."""
+    facts = table(identity)
+    if not (text(facts.get("id")) and isinstance(facts.get("workers"), dict)):
+        raise SourceError(f"{where} is not a Dask scheduler; it may be a worker", "protocol")
+    infos = infos_of(identity)
+    if number(facts.get("n_workers")) > len(infos):
+        raise SourceError(f"{where} listed only some of its workers", "protocol")
+    previous = previous if previous and previous.id == text(facts["id"]) else None
+    cursor = dict(previous.cursor) if previous else {}
+    before = float(cursor.get("now", 0))
+    now = _scheduler_now(infos, cursor, our_clock)
+    ages = {
+        worker.address: worker.age_seconds + max(0.0, now - before)
+        for worker in (previous.workers if previous else ())
+        if worker.age_seconds is not None
+    }
+    started = number(facts.get("started"))
+    return SchedulerView(
+        text(facts["id"]),
+        tuple(_worker(address, info, now, ages.get(address)) for address, info in infos.items()),
+        address=text(facts.get("address")),
+        age_seconds=now - started if 0 < started <= now else None,
+        cursor=tuple(cursor.items()),
+    )
+
+
+def _scheduler_now(
+    infos: Mapping[str, Mapping[Any, Any]], cursor: dict[str, str], our_clock: bool
+) -> float:
+    """It never says the time, but that is at least its newest heartbeat's plus what has passed."""
+    newest = max((number(info.get("last_seen")) for info in infos.values()), default=0.0)
+    if newest > float(cursor.get("heartbeat", 0)):
+        cursor.update({"heartbeat": repr(newest), "heard": repr(time.monotonic())})
+    now = 0.0
+    if our_clock:
+        now = time.time()
+    elif "heartbeat" in cursor:
+        now = float(cursor["heartbeat"]) + max(0.0, time.monotonic() - float(cursor["heard"]))
+    cursor["now"] = repr(now)
+    return now
+
+
+def _worker(address: str, info: dict[Any, Any], now: float, age_seconds: float | None) -> Worker:
+    host, port = endpoint(address)
+    name, last_seen = text(info.get("name")), number(info.get("last_seen"))
+    counts = idleness.task_counts(info)
+    held = int(number(counts.get("memory" if "in_memory" not in counts else "in_memory")))
+    return Worker(
+        address,
+        name="" if name == address else name,
+        ip=host,
+        port=port,
+        hostname=host if ":" not in host and not host.replace(".", "").isdigit() else "",
+        cpus=number(info.get("nthreads")),
+        age_seconds=age_seconds,
+        silent_seconds=max(0.0, now - last_seen) if last_seen else 0.0,
+        paused=info.get("status") == "paused",
+        busy=idleness.looks_busy(info) or None,
+        holds=plural(held, "result") if held > 0 else "",
+        note="retiring: it takes no new tasks" if info.get("status") == idleness.DRAINING else "",
+    )
+
+
+def _ask_version(connection: Connection) -> str:
+    try:
+        return text(table(table(connection.call("versions")).get("packages")).get("distributed"))
+    except RemoteError:
+        return ""
+
+
+def _with_history(view: SchedulerView, stays: dict[str, history.Stay], now: float) -> SchedulerView:
+    if not stays or not now:
+        return view
+    workers = []
+    for worker in view.workers:
+        joined = stays.pop(worker.address, history.Stay()).joined_epoch
+        workers.append(worker._replace(age_seconds=max(0.0, now - joined)) if joined else worker)
+    departures = tuple(
+        Departure(
+            address, max(0.0, now - stay.left_epoch), ip=endpoint(address)[0], planned=stay.planned
+        )
+        for address, stay in stays.items()
+        if stay.left_epoch and now - stay.left_epoch < REMEMBER_SECONDS
+    )
+    return view._replace(workers=tuple(workers), departures=departures)
+
+
+def _with_activity(
+    connection: Connection,
+    view: SchedulerView,
+    version: Version,
+    cursor: dict[str, str],
+    infos: Mapping[str, Mapping[Any, Any]],
+) -> SchedulerView:
+    mark = cursor.get("mark", "")
+    if mark != idleness.UNAVAILABLE:
+        cursor.pop("mark", None)
+    if all(worker.busy for worker in view.workers) or "no-assignments" in cursor:
+        return view
+    try:
+        free = idleness.unassigned(connection, version)
+    except RemoteError:
+        cursor["no-assignments"] = "yes"
+        return view
+    free |= {address for address, info in infos.items() if info.get("status") == idleness.DRAINING}
+    # Asked second: a task that ends between the two requests then shows in one of them.
+    finished = idleness.finished_since(connection, version, mark) if free else Finished(mark=mark)
+    cursor["mark"] = finished.mark
+    workers = tuple(
+        worker._replace(
+            busy=bool(worker.busy) or worker.address not in free,
+            worked=worker.address in finished.workers or (False if finished.complete else None),
+        )
+        for worker in view.workers
+    )
+    return view._replace(workers=workers)
