@@ -42,7 +42,7 @@ class History:
                 self._schedd, self._constraint, ATTRIBUTES, until, _MOST_JOBS
             )
         except SourceError as error:
-            self.note = f"ended jobs on {self._schedd.name} may be missing: {error}"
+            self.note = f"Ended jobs on {self._schedd.name} may be missing: {error}"
             return
         self._answered_at, self.note = self._asked_at, ""
         valid = (ad for ad in ads if number(ad, "JobStatus") in (3, 4) and "ProcId" in ad)

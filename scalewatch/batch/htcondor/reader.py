@@ -16,7 +16,7 @@ _HINTS: tuple[tuple[tuple[str, ...], FailureKind, str], ...] = (
     (("Failed to authenticate",), "auth", "could not authenticate you; run `scalewatch doctor`"),
     (("security negotiation", "imed out", "imeout"), "timeout", "is not answering"),
     (
-        ("Failed to connect", "find address", "no record of", "Unable to locate"),
+        ("Failed to connect", "find address", "no record of", "Unable to locate", "Failed comm"),
         "other",
         "is down or unreachable",
     ),

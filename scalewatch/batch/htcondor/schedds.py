@@ -17,7 +17,7 @@ _NAME = re.compile(r"\w[\w.@:+-]{0,254}", re.ASCII)
 class Found(NamedTuple):
     schedds: tuple[Schedd, ...]
     configured: bool  # the settings name a schedd or a pool
-    note: str = ""  # why the list may be short
+    complete: bool  # False when the collector did not answer
 
 
 def find_schedds(reader: Reader, user: str) -> Found:
@@ -27,27 +27,30 @@ def find_schedds(reader: Reader, user: str) -> Found:
     """
     settings = reader.config(_SETTINGS)
     default = _default_name(settings)
-    names, note = [], ""
+    names, complete = [], True
     if settings.get("COLLECTOR_HOST"):
         try:
-            names = _holding_jobs_of(reader, user)
-        except SourceError as error:
-            failure = explained(error, "the collector")
-            if not default:
-                raise failure from None
-            note = f"jobs on schedds other than {default} may be missing: {failure}"
+            names = holding_jobs_of(reader, user)
+        except SourceError:
+            complete = False
     # SCHEDD_HOST may be a short host name, or differ in case.
     same = [name for name in names if default.lower() in (name.lower(), name.lower().split(".")[0])]
     default = same[0] if same else default
     schedds = [Schedd(default, default=True), *(Schedd(name) for name in names if name != default)]
     valid = tuple(schedd for schedd in schedds if _NAME.fullmatch(schedd.name))
-    return Found(valid, bool(default or settings.get("COLLECTOR_HOST")), note)
+    return Found(valid, bool(default or settings.get("COLLECTOR_HOST")), complete)
 
 
-def _holding_jobs_of(reader: Reader, user: str) -> list[str]:
+def holding_jobs_of(reader: Reader, user: str) -> list[str]:
     # A submitter is USER@DOMAIN, or GROUP.USER@DOMAIN under an accounting group.
     pattern = quoted("(^|[.])" + re.sub(r"[^\w-]", ".", user) + "(@|$)")
-    ads = reader.collector("submitters", f"regexp({pattern}, Name)", ["ScheddName"])
+    try:
+        ads = reader.collector("submitters", f"regexp({pattern}, Name)", ["ScheddName"])
+    except SourceError as error:
+        failure = explained(error, "the collector")
+        raise SourceError(
+            f"jobs on other schedds cannot be found: {failure}", failure.kind
+        ) from None
     return sorted({string(ad, "ScheddName") for ad in ads} - {""})
 
 

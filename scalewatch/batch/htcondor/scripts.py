@@ -90,7 +90,8 @@ def to_script(ad: Ad, read_file: ReadFile) -> Script | str:
     if started and int(modified) > started:
         return "its script has been edited since it started"
     if arguments:
-        text = f"set -- {shlex.join(arguments)}\n{text}"
+        at = text.find("\n") + 1 if text.startswith("#!") else 0
+        text = f"{text[:at]}set -- {shlex.join(arguments)}\n{text[at:]}"
     return Script(text, labels=labels, whole=whole)
 
 

@@ -27,7 +27,7 @@ from scalewatch.batch.htcondor.reader import (
     quoted,
     string,
 )
-from scalewatch.batch.htcondor.schedds import find_schedds
+from scalewatch.batch.htcondor.schedds import find_schedds, holding_jobs_of
 from scalewatch.host.text import clean
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import SourceError
@@ -40,6 +40,8 @@ from scalewatch.settings import Settings
 _POLL_SECONDS = 60.0
 _POLL_WITH_EVENTS_SECONDS = 180.0
 _JOBS_PER_CONSTRAINT = 200
+# Stands for the schedds that a silent collector hides, so that they show as a failed source.
+_UNFOUND = Schedd("")
 _NO_COMMANDS = "condor_q is not on PATH; load HTCondor's module if you use it"
 
 
@@ -57,7 +59,6 @@ class HTCondor(BatchSystem):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._schedds: dict[str, Schedd] = {}
-        self._note = ""
         self._watches: dict[Schedd, _Watch] = {}
         self._sandboxes = logs.Sandboxes()
         self._lock = threading.Lock()
@@ -106,11 +107,11 @@ class HTCondor(BatchSystem):
         if absence := self._absence():
             return Presence(absence=absence)
         found = find_schedds(self._reader, self._user)
-        self._note = found.note
         # The collector forgets a schedd that stays silent, whose jobs are then unknown, not gone.
         self._schedds = {**self._schedds, **{schedd.name: schedd for schedd in found.schedds}}
-        if self._schedds:
-            return Presence(tuple(map(self._ref, self._schedds.values())))
+        schedds = [*self._schedds.values(), *([] if found.complete else [_UNFOUND])]
+        if schedds:
+            return Presence(tuple(map(self._ref, schedds)))
         if found.configured:
             return Presence(absence=f"no HTCondor schedd has jobs of {clean(self._user)}")
         return Presence(absence="HTCondor has no settings here; set CONDOR_CONFIG if you use it")
@@ -119,7 +120,7 @@ class HTCondor(BatchSystem):
         settings = os.environ.get("CONDOR_CONFIG", "")
         return QueueRef(
             "htcondor",
-            f"htcondor {schedd.name}",
+            f"htcondor {schedd.name or 'collector'}",
             json.dumps([*schedd, self._user, self._uses_bindings, settings]),
             quiet_seconds=_POLL_SECONDS,
             deadline_seconds=QUEUE_SECONDS + BRIEF_SECONDS,
@@ -144,6 +145,9 @@ class HTCondor(BatchSystem):
 
     def list_jobs(self, ref: QueueRef, *, fresh: bool) -> Queue:
         schedd, watch, asked_at = _schedd_of(ref), self._watch(ref), time.time()
+        if schedd == _UNFOUND:
+            holding_jobs_of(self._reader, self._user)
+            return Queue((), notes=("The collector is back; other schedds will be listed soon.",))
         ads = self._query(ref, self._owned, ATTRIBUTES)
         if len(ads) > MAX_JOBS:
             raise SourceError(
@@ -159,8 +163,8 @@ class HTCondor(BatchSystem):
         ads += watch.history.ended({string(ad, "GlobalJobId") for ad in ads}, now)
         jobs = tuple(to_job(ad, schedd.name, self._login, now) for ad in ads)
         watch.ads = {job.handle: ad for job, ad in zip(jobs, ads, strict=True)}
-        notes = filter(None, (self._note if schedd.default else "", watch.history.note))
-        return Queue(jobs, _POLL_WITH_EVENTS_SECONDS if followed else _POLL_SECONDS, tuple(notes))
+        notes = (watch.history.note,) if watch.history.note else ()
+        return Queue(jobs, _POLL_WITH_EVENTS_SECONDS if followed else _POLL_SECONDS, notes)
 
     def stirred(self, ref: QueueRef) -> bool:
         return self._watch(ref).events.stirred()

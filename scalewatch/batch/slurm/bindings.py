@@ -4,6 +4,7 @@ import contextlib
 import os
 import pwd
 import re
+import signal
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
@@ -151,7 +152,7 @@ def _text(job: Any, name: str) -> str:
 
 def _gpus(gres: Mapping[str, Any] | None) -> int:
     counts = (n for name, n in (gres or {}).items() if re.match(r"(gres[:/])?gpu\b", name))
-    return sum(int(getattr(count, "count", count)) for count in counts)
+    return sum(int(n["count"] if isinstance(n, dict) else getattr(n, "count", n)) for n in counts)
 
 
 def _scripts(numbers: list[str]) -> dict[str, str]:
@@ -162,31 +163,34 @@ def _scripts(numbers: list[str]) -> dict[str, str]:
         except UnicodeDecodeError as error:
             found[number] = error.object.decode(errors="replace")
         except pyslurm.RPCError as error:
-            if any(re.search(pattern, str(error)) for pattern, _, _ in _HINTS):
+            if _is_about_slurm(str(error)):
                 raise
     return {number: script for number, script in found.items() if script}
 
 
 def _cancel(ids: list[str]) -> str:
-    """pyslurm cancels by number, so this refuses any number that stands for other jobs too."""
-    pyslurm, wanted, complaints = _pyslurm(), set(ids), []
-    jobs = list(pyslurm.Jobs.load().values())
-    live_in_array: dict[int, set[str]] = {}
-    for job in jobs:
-        if job.array_id and job.state in ("PENDING", "RUNNING", "SUSPENDED", "CONFIGURING"):
-            live_in_array.setdefault(job.array_id, set()).update(_ids(job))
-    for job in jobs:
-        if not (named := wanted.intersection(_ids(job))):
-            continue
-        problem = "pyslurm cannot cancel it apart from the rest of its array; use scancel"
-        if live_in_array.get(job.id, set()).union(_ids(job)) <= wanted:
-            try:
-                job.cancel()
-                continue
-            except pyslurm.RPCError as error:
-                problem = str(error)
-        complaints += [f"job {job_id}: {problem}" for job_id in sorted(named)]
+    """Through the library that pyslurm loads, as scancel does.
+
+    pyslurm's own cancel takes a number, which silently misses an array's running task and stands
+    for all of its waiting ones.
+    """
+    import ctypes
+
+    _pyslurm()
+    slurm, complaints = ctypes.CDLL(None, use_errno=True), []
+    slurm.slurm_strerror.restype = ctypes.c_char_p
+    for job_id in ids:
+        if slurm.slurm_kill_job2(job_id.encode(), int(signal.SIGKILL), 0, None):
+            said = slurm.slurm_strerror(ctypes.get_errno()).decode(errors="replace")
+            if _is_about_slurm(said):
+                raise ConnectionError(said)
+            complaints.append(f"job {job_id}: {said}")
     return "\n".join(complaints)
+
+
+def _is_about_slurm(complaint: str) -> bool:
+    """And not about one job, so the next job would fare no better."""
+    return any(re.search(pattern, complaint) for pattern, _, _ in _HINTS)
 
 
 def _nodes() -> list[tuple[str, list[str], int, int, int]]:

@@ -76,17 +76,18 @@ class TestSlurm(Contract):
             yield SlurmDriver(alice, slurm, request.param)
 
     def test_cancelling_an_array_task_never_takes_its_siblings(self, driver, adapter):
-        array = driver.slurm.sbatch(driver.user, WORKER, "--array=0-4:2%2")
+        array = driver.slurm.sbatch(driver.user, WORKER, "--array=0-6:2%2")
         first, second, waiting = (f"{array}_{task}" for task in (0, 2, 4))
         ref, job = adapter.wait_for(first, "running")
         adapter.wait_for(second, "running")
 
-        refused = adapter.cancel(ref, [adapter.wait_for(waiting, "queued")[1]], "a test")
-        assert driver.is_live(waiting) == (waiting in refused)
-        assert adapter.cancel(ref, [job], "a test") == {}
+        both = [job, adapter.wait_for(waiting, "queued")[1]]
 
-        until(lambda: not driver.is_live(first), what="the first task to end")
+        assert adapter.cancel(ref, both, "a test") == {}
+
+        until(lambda: not (driver.is_live(first) or driver.is_live(waiting)), what="both to end")
         assert driver.is_live(second)
+        assert driver.is_live(f"{array}_6")
 
 
 def test_both_readers_describe_jobs_and_nodes_alike(slurm, user):
@@ -102,7 +103,10 @@ def test_both_readers_describe_jobs_and_nodes_alike(slurm, user):
         passing = dict.fromkeys(("wait_seconds", "run_seconds", "ended_seconds_ago"), 0)
         listing = adapter.listing()
         nodes = adapter.list_nodes(next(iter(listing.values()))[0])
-        return {job.id: job._replace(**passing) for _, job in listing.values()}, sorted(nodes)
+        return [
+            *sorted(job._replace(**passing) for _, job in listing.values()),
+            *sorted(node._replace(free_gpus=0) for node in nodes),  # pyslurm 22.5 sees none in use
+        ]
 
     assert lasting(bindings) == lasting(commands)
 
