@@ -1,0 +1,54 @@
+"""What the tests of the real commands share."""
+
+from tests.lab import install
+from tests.lab.htcondor import FIRST
+from tests.lab.notebook import Notebook
+from tests.lab.user import User
+from tests.lab.wait import until
+
+# Readings are otherwise shared for 15 seconds, which every wait would have to sit out.
+BRISK = {"SCALEWATCH_INTERVAL": "1s"}
+NEVER_JOINS = ["sleep 3600"]
+
+
+def dask_cluster(user, schedd=FIRST, **options):
+    return Notebook(
+        user,
+        "dask_jobqueue.HTCondorCluster",
+        disk="10MB",
+        submit_command_extra=["-name", schedd],
+        cancel_command_extra=["-name", schedd],
+        **options,
+    )
+
+
+def ids_of(notebook, schedd=FIRST):
+    return sorted(f"{number}@{schedd}" for number in notebook.job_ids())
+
+
+def user_with(pool, module):
+    """Alice with only one module of the bindings, as in a notebook image, or only the commands."""
+    user = User(env=BRISK)
+    if module == "commands":
+        return pool.admit(user)
+    user.path = [install.require(f"bindings-{module}") / "bin", user.folder("bin")]
+    for name in ("env", "tmux"):  # /usr/bin may hold condor_q
+        (user.home / "bin" / name).symlink_to(f"/usr/bin/{name}")
+    pool.give_token(user)
+    return user
+
+
+def jobs_in(status):
+    return {job["id"]: job for cluster in status["clusters"] for job in cluster["jobs"]}
+
+
+def wait_for_verdicts(user, verdicts, *flags):
+    """The first status in which each of these jobs has its verdict."""
+
+    def reached():
+        status = user.status(*flags)
+        found = {job_id: job["verdict"] for job_id, job in jobs_in(status).items()}
+        assert verdicts.items() <= found.items(), status
+        return status
+
+    return until(reached, 90, f"the verdicts {verdicts}", every_s=1)
