@@ -45,7 +45,7 @@ class ScalewatchApp(App[None], inherit_bindings=False):
         self.canvas.show(self.session.draw(*event.size), *event.size)
 
     async def on_event(self, event: events.Event) -> None:
-        # Input is taken here, in order, so that keys typed ahead reach the page they were meant for.
+        # Input is taken here, in order, so that keys typed ahead reach the right page.
         if isinstance(event, events.Key):
             self._press(event.character if event.is_printable and event.character else event.key)
         elif isinstance(event, events.Paste):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from os.path import commonprefix
+from itertools import takewhile
 
 from rich.segment import Segment
 from rich.style import Style
@@ -70,7 +70,8 @@ def _common_end(old: Strip, new: Strip) -> int:
     for before, after in zip(reversed(old), reversed(new), strict=False):
         if before != after:
             if before.style == after.style and (before.text + after.text).isascii():
-                same += len(commonprefix([before.text[::-1], after.text[::-1]]))
+                pairs = zip(reversed(before.text), reversed(after.text), strict=False)
+                same += sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
             break
         same += cells(after.text)
     return same

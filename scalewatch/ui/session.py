@@ -1,4 +1,4 @@
-"""What every page shares: the latest assessment, the open pages, and work off the screen's thread."""
+"""What every page shares: the latest assessment, the open pages, and background work."""
 
 import threading
 import time

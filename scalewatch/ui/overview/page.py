@@ -45,9 +45,10 @@ class Overview(Page):
         clusters = self.session.assessment.clusters
         cluster = self.session.cluster(self._chosen)
         if cluster is None and clusters:
-            # Listed first, the open cluster wins a tie.
+            # A tie goes to the one that is already open, then to the largest.
             still_open = self.session.cluster(self.cluster.id) if self.cluster else None
-            cluster = min([still_open, *clusters] if still_open else clusters, key=self._calmness)
+            by_size = sorted(clusters, key=lambda one: -one.jobs_running)
+            cluster = min(filter(None, [still_open, *by_size]), key=self._calmness)
         if cluster and self.cluster and cluster.id != self.cluster.id:
             text, self.jobs = self.jobs.filter, JobList()
             self.jobs.filter = text

@@ -50,9 +50,13 @@ def ranked(rank: Rank, lines: Iterable[Line]) -> list[Ranked]:
     return [Ranked(rank, line) for line in lines]
 
 
+def _has_failed(source: Source) -> bool:
+    return not (source.ok or source.pending)
+
+
 def source_state(source: Source, now: float) -> Line:
     if source.good_at is None:
-        return (("reading", "dim"),) if source.pending or source.ok else (("failed", "bold red"),)
+        return (("failed", "bold red"),) if _has_failed(source) else (("reading", "dim"),)
     age = now - source.good_at
     if not source.ok:
         return ((f"stale {coarse_age(age)}", "bold red"),)
@@ -86,7 +90,7 @@ def _host_name() -> str:
 
 
 def problems(assessment: Assessment, width: int) -> Iterator[Ranked]:
-    failed = [source for source in assessment.sources if not source.ok and source.error]
+    failed = [source for source in assessment.sources if _has_failed(source)]
     for source in failed[:_MOST_FAILURES]:
         lines = paragraph(f"{source.label}: {source.error}", width, "red", (" ! ", "bold red"))
         yield from ranked(Rank.CONTEXT, lines[:1]) + ranked(Rank.USEFUL, lines[1:3])
@@ -192,7 +196,7 @@ def nothing_found(assessment: Assessment, width: int) -> Iterator[Ranked]:
     if not assessment.settled:
         yield Ranked(Rank.ESSENTIAL, [(" Looking for your jobs and schedulers…", "")])
         return
-    unread = any(not source.ok for source in assessment.sources)
+    unread = any(map(_has_failed, assessment.sources))
     headline = "No clusters found" + (" in what could be read." if unread else ".")
     yield from ranked(Rank.ESSENTIAL, paragraph(headline, width, "bold"))
     yield from ranked(Rank.USEFUL, paragraph("Any that you start will appear here.", width))

@@ -13,6 +13,7 @@ from scalewatch.ui.page import Sheet, edited, extended
 
 OFFERED = "5m"
 _REMOVING = ("off", "none", "never", "no")
+_TAKEN_UP_SECONDS = 2.2
 
 
 def show(overview: Overview) -> None:
@@ -99,6 +100,7 @@ class Timeout(Sheet):
     def _done(self, message: str) -> None:
         self.close()
         self.session.say(message, "green")
+        self.session.display.soon(lambda: None, _TAKEN_UP_SECONDS)  # to show who enforces it
 
     def _failed(self, message: str) -> None:
         self._result = (message, "yellow")

@@ -1,0 +1,164 @@
+"""The demo's cluster, run as a script in a session of its own.
+
+It reports on standard output. When its standard input closes, which even a SIGKILL of the screen
+brings about, it ends every process and removes every file that it made.
+"""
+
+import asyncio
+import contextlib
+import ctypes
+import os
+import shlex
+import shutil
+import signal
+import site
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+BUSY = ("busy-1", "busy-2", "busy-3")
+SLOW_SECONDS = 45
+_START_SECONDS = 180.0
+_TASK_SECONDS = 4
+_PR_SET_PDEATHSIG = 1
+_LOOPBACK = "127.0.0.1"
+# The usual way that a worker outlives its purpose: some library's thread never stops.
+_STUCK_LIBRARY = "import threading\nthreading.Thread(target=threading.Event().wait).start()\n"
+_QUIET_DASK = {
+    "DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING": "False",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+}
+
+
+def tell(kind: str, text: str = "") -> None:
+    print(kind, " ".join(text.splitlines()), flush=True)
+
+
+class Keeper:
+    def __init__(self) -> None:
+        self.folder = tempfile.mkdtemp(prefix="scalewatch-demo-")
+        self.workers: dict[str, subprocess.Popen[bytes]] = {}
+        self._lock = threading.RLock()
+
+    def start_worker(self, name: str, address: str, *, stuck: bool = False, delay: int = 0) -> None:
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--name", name]
+        command += ["--nthreads", "1", "--no-nanny", "--host", _LOOPBACK]
+        command += ["--no-dashboard", "--dashboard-address", f"{_LOOPBACK}:0"]
+        if stuck:
+            command += ["--preload", "stuck_library.py"]
+        if delay:
+            command = ["/bin/sh", "-c", f"sleep {delay}; exec {shlex.join(command)}"]
+        prctl = ctypes.CDLL(None).prctl
+        with self._lock, open(f"{name}.log", "wb") as log:
+            self.workers[name] = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL)),
+            )
+
+    async def until(self, condition: Callable[[], bool], what: str) -> None:
+        ends_at = time.monotonic() + _START_SECONDS
+        while not condition():
+            for name, worker in self.workers.items():
+                if worker.poll() is not None:
+                    last_words = _log_of(name).strip().rpartition("\n")[2]
+                    raise RuntimeError(f"worker {name} exited: {last_words}")
+            if time.monotonic() > ends_at:
+                raise RuntimeError(f"{what} took over {_START_SECONDS:g} s")
+            await asyncio.sleep(0.05)
+
+    def end(self) -> NoReturn:
+        with self._lock:
+            try:
+                for worker in self.workers.values():
+                    worker.kill()
+                for worker in self.workers.values():
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        worker.wait(2)
+                shutil.rmtree(self.folder, ignore_errors=True)
+            finally:
+                os.killpg(os.getpid(), signal.SIGKILL)
+        raise SystemExit
+
+    def end_with_input(self) -> None:
+        os.read(0, 1)
+        self.end()
+
+
+def _log_of(name: str) -> str:
+    with open(f"{name}.log", errors="replace") as log:
+        return log.read()
+
+
+async def _stage(keeper: Keeper) -> None:
+    tell("step", "starting two schedulers")
+    from distributed import Client, Scheduler
+
+    options = {"host": _LOOPBACK, "port": 0, "dashboard_address": f"{_LOOPBACK}:0"}
+    main, doomed = [await Scheduler(dashboard=False, **options) for _ in range(2)]
+    tell("step", "starting seven workers, one of them slowly")
+    keeper.start_worker("forgotten", doomed.address, stuck=True)
+    keeper.start_worker("cut-off", main.address, stuck=True)
+    for name in (*BUSY, "spare"):
+        keeper.start_worker(name, main.address)
+    keeper.start_worker("slow", main.address, delay=SLOW_SECONDS)
+    client = await Client(main.address, asynchronous=True)
+    feeders = [asyncio.create_task(_keep_busy(client, main, name)) for name in (*BUSY, "slow")]
+    prompt = [name for name in keeper.workers if name != "slow"]
+    await keeper.until(lambda: all("Registered to" in _log_of(n) for n in prompt), "joining")
+
+    tell("step", "cutting one worker's connection, and ending another's scheduler")
+    for scheduler, name in ((main, "cut-off"), (doomed, "forgotten")):
+        scheduler.stream_comms[scheduler.aliases[name]].abort()
+    await doomed.close()
+    tell("ready")
+    await asyncio.gather(*feeders, _reap(keeper), return_exceptions=True)
+
+
+async def _keep_busy(client: Any, scheduler: Any, name: str) -> None:
+    while name not in scheduler.aliases:
+        await asyncio.sleep(0.2)
+    address = scheduler.aliases[name]
+    while True:
+        await client.submit(time.sleep, _TASK_SECONDS, workers=[address], pure=False)
+
+
+async def _reap(keeper: Keeper) -> None:
+    while True:
+        await asyncio.sleep(1)
+        for worker in keeper.workers.values():
+            worker.poll()
+
+
+def main() -> None:
+    keeper = Keeper()
+    try:
+        threading.Thread(target=keeper.end_with_input, daemon=True).start()
+        signal.signal(signal.SIGTERM, lambda *_: keeper.end())
+        tell("folder", keeper.folder)
+        os.chdir(keeper.folder)
+        with open("stuck_library.py", "w") as file:
+            file.write(_STUCK_LIBRARY)
+        # The user's own Dask settings might ask for TLS, or for files somewhere else.
+        os.environ["PYTHONUSERBASE"] = site.getuserbase()  # which would otherwise follow HOME
+        for name in ("HOME", "TMPDIR", "DASK_CONFIG", "DASK_ROOT_CONFIG"):
+            os.environ[name] = keeper.folder
+        os.environ.update(_QUIET_DASK, DASK_TEMPORARY_DIRECTORY=keeper.folder)
+        asyncio.run(_stage(keeper))
+    except Exception as error:
+        tell("error", str(error) or type(error).__name__)
+    finally:
+        keeper.end()
+
+
+if __name__ == "__main__":
+    main()
