@@ -41,7 +41,7 @@ def to_job(pod: Pod, events: Sequence[Json] | None, now: float, network: str) ->
         name=pod.name,
         state=state,
         handle=pod.uid,
-        script_key=pod.uid,
+        script_key=" ".join((pod.uid, *pod.ips)),  # its command may name its own address
         run=f"{pod.uid}:{restarts}",
         restarts=restarts,
         likely_worker=pod.is_likely_worker,
@@ -54,7 +54,7 @@ def to_job(pod: Pod, events: Sequence[Json] | None, now: float, network: str) ->
         addresses=() if shares_ip or pod.has_ended else pod.ips,
         network=network,
         logs=(f"pod {pod.id} ({pod.container['name']}, {pod.uid[:8]})",) if pod.node else (),
-        wait_seconds=max(0.0, (started if pod.node else until) - created),
+        wait_seconds=max(0.0, (run_began if pod.node else until) - created),
         run_seconds=max(0.0, until - run_began) if pod.node else 0.0,
         ended_seconds_ago=max(0.0, now - until),
         started_epoch=started if pod.node else None,

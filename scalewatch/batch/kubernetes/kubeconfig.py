@@ -35,6 +35,11 @@ class Access(NamedTuple):
         scheme, host, port = split_address(self.server)
         return host, port or (80 if scheme == "http" else 443)
 
+    def network(self, namespace: str) -> str:
+        """Names the place where the addresses in that namespace's pods mean something."""
+        host, port = self.host_and_port
+        return f"{namespace}@{host}:{port}"
+
     @property
     def is_inside(self) -> bool:
         """Whether this process runs in a pod of that same cluster."""

@@ -2,11 +2,12 @@
 
 import contextlib
 import getpass
-import hashlib
 import os
 import re
+from typing import TYPE_CHECKING
 
-from scalewatch.batch.kubernetes.pods import Pod
+if TYPE_CHECKING:
+    from scalewatch.batch.kubernetes.pods import Pod
 
 _HUB_USER = "hub.jupyter.org/username"
 _USER_LABELS = (_HUB_USER, "user", "username", "dask.org/username", "gateway.dask.org/user")
@@ -18,7 +19,7 @@ def own_name() -> str:
     return str(os.getuid())
 
 
-def belongs_to(pod: Pod, person: str) -> bool:
+def belongs_to(pod: "Pod", person: str) -> bool:
     """True unless a user label names someone else."""
     labels = pod.labels
     if _HUB_USER in pod.annotations:  # the name as typed, which no label can always hold
@@ -30,6 +31,8 @@ def _names(label: str, person: str) -> bool:
     """Labels allow few characters, and each launcher has its own way round that."""
     if label.lower() == person.lower():
         return True
+    import hashlib
+
     stripped = re.sub(r"[^A-Za-z0-9-]", "", person).lower()  # classic dask-kubernetes
     escaped = re.sub(r"[^a-z0-9]", lambda found: "-" + found[0].encode().hex("-"), person)
     digest = hashlib.sha256(person.encode()).hexdigest()[:8]  # JupyterHub, from version 4

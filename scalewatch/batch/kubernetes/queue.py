@@ -3,7 +3,7 @@
 from scalewatch.batch.kubernetes import kuberay, people
 from scalewatch.batch.kubernetes.cluster import Cluster
 from scalewatch.batch.kubernetes.jobs import ended_epoch, to_job
-from scalewatch.batch.kubernetes.kubeconfig import Access, Json
+from scalewatch.batch.kubernetes.kubeconfig import Json
 from scalewatch.batch.kubernetes.owners import cancel_note, owner_of, why_forbidden
 from scalewatch.batch.kubernetes.pods import Pod
 from scalewatch.host.text import clean
@@ -12,11 +12,6 @@ from scalewatch.model.jobs import Job, Queue
 from scalewatch.model.readings import REMEMBER_SECONDS
 from scalewatch.model.words import plural
 from scalewatch.settings import Settings
-
-
-def network_of(namespace: str, access: Access) -> str:
-    host, port = access.host_and_port
-    return f"{namespace}@{host}:{port}"
 
 
 def read_queue(cluster: Cluster, settings: Settings, *, fresh: bool) -> tuple[Queue, list[Pod]]:
@@ -43,9 +38,7 @@ def read_queue(cluster: Cluster, settings: Settings, *, fresh: bool) -> tuple[Qu
         for pod in pods
         if pod.controller and pod.controller["kind"] == "RayCluster" and kuberay.autoscales(pod)
     }
-    networks = {
-        name: network_of(name, cluster.client.access) for name in {p.namespace for p in pods}
-    }
+    networks = {name: cluster.client.access.network(name) for name in {p.namespace for p in pods}}
 
     def job_of(pod: Pod) -> Job:
         own_events = None if events is None else events.get(pod.uid, [])

@@ -1,5 +1,6 @@
 """The Kubernetes adapter. Most of it is imported only once there is a cluster to ask."""
 
+import json
 import re
 import threading
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from scalewatch.batch.base import BatchSystem
 from scalewatch.batch.kubernetes.kubeconfig import Access, find_access, kubeconfig_paths
+from scalewatch.batch.kubernetes.people import own_name
 from scalewatch.host.text import clean, safe_line
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import SourceError
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from scalewatch.batch.kubernetes.pods import Pod
 
 _NAMESPACE = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
+_CHANGED = "the kubeconfig has just changed; start scalewatch again in a moment"
 _DELETED = "the pod has been deleted"
 _OPTIONAL_RIGHTS = (
     ("list", "events", "", "say why a pod does not start"),
@@ -49,20 +52,15 @@ class Kubernetes(BatchSystem):
 
     def find(self) -> Presence:
         try:
-            access = self._access()
+            query = self._query(self._access())
         except SourceError as error:
             if not self._was_asked_for:
                 return Presence(absence=str(error))
-            # A queue that fails, so that the reason is shown as an error.
-            return Presence((QueueRef("kubernetes", "kubernetes", str(error), controller=False),))
-        from scalewatch.batch.kubernetes.people import own_name
-
-        settings = self.settings
-        who = (access.context, own_name(), settings.user, settings.everyone, *kubeconfig_paths())
+            query = json.dumps(["", str(error)])  # a queue that fails, so that the reason is shown
         ref = QueueRef(
             "kubernetes",
             "kubernetes",
-            repr((access.server, self._namespace(access), *who)),
+            query,
             busy_seconds=3.0,
             quiet_seconds=15.0,
             controller=False,
@@ -72,11 +70,15 @@ class Kubernetes(BatchSystem):
         )
         return Presence((ref,))
 
-    def _access(self) -> Access:
+    def _query(self, access: Access) -> str:
+        who = (own_name(), self.settings.user, self.settings.everyone, *kubeconfig_paths())
+        return json.dumps([access.context, access.server, self._namespace(access), *who])
+
+    def _access(self, context: str = "") -> Access:
         """Chosen once, so that `kubectl config use-context` cannot swap clusters under a plan."""
         with self._lock:
             if self._chosen is None:
-                access = find_access(self.settings.context)
+                access = find_access(context or self.settings.context)
                 if access is None:
                     paths = clean(" or ".join(kubeconfig_paths()), 300)
                     raise SourceError(f"there is no kubeconfig at {paths}; set KUBECONFIG to yours")
@@ -107,10 +109,12 @@ class Kubernetes(BatchSystem):
             return self._connected
 
     def list_jobs(self, ref: QueueRef, *, fresh: bool) -> Queue:
-        cluster = self._cluster
+        # Another process may have found this queue, when another context was current.
+        if self._query(self._access(json.loads(ref.query)[0])) != ref.query:
+            raise SourceError(_CHANGED)
         from scalewatch.batch.kubernetes.queue import read_queue
 
-        queue, pods = read_queue(cluster, self.settings, fresh=fresh)
+        queue, pods = read_queue(self._cluster, self.settings, fresh=fresh)
         self._listed = {pod.uid: pod for pod in pods}
         return queue
 
@@ -145,9 +149,13 @@ class Kubernetes(BatchSystem):
         return {job_id: safe_line(why, 400) for job_id, why in failures.items()}
 
     def relay(self, target: Target) -> Relay | None:
+        namespace, is_ours, _ = target.network.partition("@")
+        if not is_ours:
+            return None
+        if self._access().network(namespace) != target.network:
+            raise SourceError(_CHANGED)
         from scalewatch.batch.kubernetes.relay import PodRelay
 
-        namespace = target.network.partition("@")[0]
         try:
             return PodRelay(
                 self._cluster, namespace, target.address, self.settings.zombie_after_seconds
