@@ -39,7 +39,7 @@ def recognise(script: Script, job: Job) -> Launch | None:
     if scheduler is not None:
         launch = _with_scheduler(launch, scheduler, job, labels)
     elif _is_jobqueue(workers[0], program):
-        return _jobqueue(launch, workers[0], program, script)
+        return _jobqueue(launch, workers[0], program, script, job)
     return _as_pod(launch, labels)
 
 
@@ -138,13 +138,14 @@ def _is_jobqueue(parsed: DaskCommand, program: Program) -> bool:
     )
 
 
-def _jobqueue(launch: Launch, parsed: DaskCommand, program: Program, script: Script) -> Launch:
+def _jobqueue(
+    launch: Launch, parsed: DaskCommand, program: Program, script: Script, job: Job
+) -> Launch:
     # Its prologue is over before the worker starts. A copy that was edited by hand may do more.
     only_prologue = (
         script.whole
         and program.commands[-1] is parsed.command
-        and not any(command.background for command in program.commands)
-        and program.puzzle != "a background job"
+        and not (program.has_background or parsed.command.background)
         and not parsed.is_guessed
     )
     title = re.fullmatch(r"(.+)-[0-9]+", parsed.options.get("--name", "")[:100])
@@ -153,7 +154,8 @@ def _jobqueue(launch: Launch, parsed: DaskCommand, program: Program, script: Scr
         title=clean(title[1]) if title and is_literal(title[1]) else "",
         worker_only=launch.worker_only or only_prologue,
         other_work="" if only_prologue else launch.other_work,
-        directive='job_extra_directives=["{line}"]',
+        # HTCondorCluster takes a dictionary there, which one line of a submit file cannot fill.
+        directive="" if job.batch == "htcondor" else 'job_extra_directives=["{line}"]',
         log_advice='log_directory="dask-logs"',
     )
 

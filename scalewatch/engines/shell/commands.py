@@ -21,7 +21,7 @@ class Command(NamedTuple):
     guessed: frozenset[str] = frozenset()  # words and values that rest on a ${NAME:-default}
     folder: str = ""  # after `cd`; relative to the job's folder
     stderr: str = ""  # the file that standard error is sent to, if the script says
-    background: bool = False
+    background: bool = False  # or at the end of a pipe: it runs beside something else
     copies: int | None = 1  # None in a loop, a condition or a function, or when it does not say
     per: Per = "job"  # what `copies` is counted by
     runners: tuple[str, ...] = ()  # outermost first, such as srun
@@ -53,6 +53,7 @@ class Command(NamedTuple):
 class Program(NamedTuple):
     commands: tuple[Command, ...]
     puzzle: str = ""  # the first thing that was not understood, in a few words
+    has_background: bool = False  # something in it is started with `&`
 
     def other_work(self, own: Iterable[Command]) -> str:
         """What it does besides `own` and set-up, in a few words. Empty when it does no more."""

@@ -9,6 +9,7 @@ from scalewatch.engines.shell.tokens import Part, Token, UnreadableError, Word, 
 # Travels with a value that rests on a default, which the submitter's environment may override.
 GUESS = "\0"
 _MOST_VARIABLES = 2000
+_ALL_ARGUMENTS = ("variable", "@", True)
 _LOOKUPS = frozenset({
     "basename", "cat", "cd", "date", "dirname", "echo", "expr", "getent", "head", "hostname", "id",
     "ifconfig", "ip", "jq", "mktemp", "nproc", "printf", "pwd", "readlink", "realpath", "scontrol",
@@ -24,6 +25,7 @@ class Budget:
     def __init__(self) -> None:
         self._characters_left = 4 << 20
         self.puzzle = ""
+        self.has_background = False
 
     def spend(self, characters: int) -> None:
         self._characters_left -= characters
@@ -40,6 +42,7 @@ class Scope:
         self.exported = dict(env)
         self.values = dict(self.exported)
         self.export_all = False
+        self.arguments: list[str] | None = None  # $1 and on, once the script has set them
 
     def assign(self, name: str, value: str, *, export: bool = False) -> None:
         if name not in self.values and len(self.values) > _MOST_VARIABLES:
@@ -53,6 +56,11 @@ class Scope:
         return "".join(self._value(part) for part in _with_home(word))
 
     def fields(self, word: Word) -> list[str]:
+        if self.arguments is not None and [p[:3] for p in word if p[:2] != ("text", "")] == [
+            _ALL_ARGUMENTS
+        ]:
+            self._budget.spend(sum(len(argument) + 8 for argument in self.arguments))
+            return list(self.arguments)
         fields: list[list[str]] = [[]]
         for part in _with_home(word):
             value = self._value(part)
@@ -75,6 +83,8 @@ class Scope:
     def _expand(self, part: Part) -> str:
         # Even where the result is not needed, since a substitution inside may run something.
         inner = [self.text(token) for token in part.inner if not isinstance(token, str)]
+        if part.text and not part.text.isidentifier():
+            return self._argument(part.text) or (inner[0] if part.kind == "default" else "")
         if part.kind == "variable":
             return self.values.get(part.text, f"${{{part.text}}}")
         if part.kind == "default":
@@ -88,6 +98,13 @@ class Scope:
             if not (is_activation(part) or _only_looks_up(part.inner)):
                 self._budget.note("a command substitution")
         return UNKNOWABLE
+
+    def _argument(self, name: str) -> str:
+        if self.arguments is None or name == "0":
+            return UNKNOWABLE
+        return " ".join(
+            self.arguments[int(name) - 1 : int(name)] if name.isdigit() else self.arguments
+        )
 
 
 def _with_home(word: Word) -> Word:

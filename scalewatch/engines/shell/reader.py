@@ -14,7 +14,7 @@ from scalewatch.model.limits import MAX_SCRIPT_BYTES
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
 _SET_UP = frozenset({
     "set", "sleep", "export", "unset", "module", "ml", "source", ".", "cd", "mkdir", "ulimit",
-    "echo", "exit", "true", ":", "activate", "deactivate", "workon",
+    "echo", "shift", "exit", "true", ":", "activate", "deactivate", "workon",
 })  # fmt: skip
 _ACTIVATORS = ("conda", "mamba", "micromamba", "pyenv", "spack")
 _OPENERS = {
@@ -54,7 +54,7 @@ def read_script(script: Script) -> Program:
         budget.note(str(error))
     if not script.whole:
         budget.note("another part of the same job")
-    return Program(tuple(found), budget.puzzle)
+    return Program(tuple(found), budget.puzzle, budget.has_background)
 
 
 def _fill_references(text: str, env: dict[str, str], budget: Budget) -> str:
@@ -103,6 +103,7 @@ class _Reader:
         self._joined_by = operator
         self._keyword(operator)
         if operator == "&":
+            self._budget.has_background = True
             self._budget.note("a background job")
         elif operator in ("|", "|&"):
             self._budget.note("a pipeline")
@@ -146,7 +147,9 @@ class _Reader:
                     words=tuple(fields),
                     env={**scope.exported, **prefix},
                     stderr=stderr,
-                    background=background or self._outer.background,
+                    background=background
+                    or self._outer.background
+                    or self._joined_by in ("|", "|&"),
                     copies=self._outer.copies if self._is_certain else None,
                 )
             )
@@ -201,6 +204,9 @@ class _Reader:
             self._budget.spend(len(folder))
             self._outer = self._outer._replace(folder=folder)
             self._assign("PWD", folder if folder.startswith(("/", "${")) else f"${{PWD}}/{folder}")
+        elif program == "shift" or (program == "set" and "--" in arguments):
+            known = program == "set" and self._is_certain
+            self._scope.arguments = arguments[arguments.index("--") + 1 :] if known else None
         elif program == "set" and any(re.fullmatch(r"-\w?\w?a\w?\w?|allexport", a) for a in words):
             self._scope.export_all = True
         elif program in ("unset", "read", "for", "select", "local", "declare", "readonly"):
@@ -245,7 +251,8 @@ def _is_shell_hook(words: list[Word]) -> bool:
 
 def _is_set_up(words: list[str] | tuple[str, ...]) -> bool:
     if words[0].rpartition("/")[2] in _ACTIVATORS:
-        return not {"activate", "deactivate", "load"}.isdisjoint(words[1:3])
+        verbs = [word for word in words[1:3] if word != "env"]
+        return bool(verbs) and verbs[0] in ("activate", "deactivate", "load")
     return words[0].removeprefix("/usr").removeprefix("/bin/") in _SET_UP
 
 

@@ -12,7 +12,7 @@ _OPERATOR = re.compile(
 _BARE = re.compile(r"[^ \t\r\n;&|()<>'\"\\$`]+")
 _QUOTED = re.compile(r"[^\"\\$`]+")
 _BRACED = re.compile(r"[^}'\"\\$`]+")
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*|[0-9@*]")
 _ESCAPED_STRING = re.compile(r"\\.|'", re.DOTALL)
 _BACKTICK = re.compile(r"\\.|`", re.DOTALL)
 
@@ -138,7 +138,7 @@ class Scanner:
         if name := self._take(_NAME):
             return Part("variable", name, quoted)
         char = self._source[self._at : self._at + 1]
-        if not char or char not in "({'0123456789@*#?$!-" or (char == "'" and quoted):
+        if not char or char not in "({'#?$!-" or (char == "'" and quoted):
             return Part("text", "$", quoted)
         self._at += 1
         if char == "'":

@@ -1,0 +1,35 @@
+import pytest
+
+from tests.lab import install as lab
+from tests.lab.user import MAIN_BIN
+from tests.real.dask_versions.cluster import Cluster
+from tests.real.dask_versions.needs import OLD_VERSIONS
+
+
+@pytest.fixture(scope="module", params=[*OLD_VERSIONS, "latest"])
+def version(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def python(version):
+    return MAIN_BIN / "python" if version == "latest" else lab.require(version) / "bin/python"
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(shared_user, python):
+    cluster = Cluster(shared_user, python)
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """Two idle, empty workers. The scheduler must have had nothing to complain of afterwards."""
+    shared_cluster.reset(workers=2)
+    start = len(shared_cluster.output())
+    yield shared_cluster
+    said = shared_cluster.output()[start:]
+    assert not [word for word in ("WARNING", "ERROR", "CRITICAL", "Traceback") if word in said], (
+        said
+    )
