@@ -5,7 +5,7 @@ from itertools import chain
 
 from scalewatch.analysis import clusters, findings
 from scalewatch.analysis.clusters import Members
-from scalewatch.analysis.index import QueueIndex, add_target
+from scalewatch.analysis.index import Batch, QueueIndex, add_target
 from scalewatch.analysis.join import HostMap
 from scalewatch.analysis.placement import Placed
 from scalewatch.analysis.scene import Scene
@@ -105,7 +105,10 @@ def _members(
     scheduler_jobs = [placed for placed in others if placed.launch.runs_scheduler]
     scheduler_jobs += [p for i in indexes for p in i.scheduler_jobs_waiting if p.group in keys]
     if not (live or waiting) and reading is not None:
-        live = _jobs_it_asked_for(reading)
+        asked_for, queued = _jobs_it_asked_for(reading), Batch()
+        live = [placed for placed in asked_for if placed.job.state == "running"]
+        queued.jobs = [placed for placed in asked_for if placed.job.state in ("queued", "held")]
+        waiting = [queued] if queued.jobs else []
     same_address = target and sum(t.address == target.address for t in targets.values()) > 1
     cluster_id = target.address if target and not same_address else keys[0]
     return Members(cluster_id, target, reading, live, waiting, ended, scheduler_jobs)
@@ -122,7 +125,6 @@ def _jobs_it_asked_for(reading: SchedulerReading) -> list[Placed]:
     return [
         Placed(job._replace(forbidden=job.forbidden or forbidden), launch, queue, target)
         for job in reading.state.view.jobs
-        if job.state == "running"
     ]
 
 

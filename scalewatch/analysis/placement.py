@@ -124,7 +124,8 @@ def place(job: Job, launch: Launch, queue: QueueReading, log: LogFacts | None = 
         address, doubt = _filed_address(job, launch, queue.state.files.get(launch.scheduler_file))
     elif not address:
         doubt = "its script does not spell out its scheduler's address"
-    target = Target(launch.engine, address, job.network, launch.options) if address else None
+    network = "" if launch.everywhere else job.network
+    target = Target(launch.engine, address, network, launch.options) if address else None
     return Placed(job, launch, queue, target, doubt, log)
 
 

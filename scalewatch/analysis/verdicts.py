@@ -175,6 +175,11 @@ def _registered(placed: Placed, share: Share, scheduler: Answering) -> JobView:
             return _diagnosed(view("partial", why))
     if any(worker.busy is None for worker in suspects):
         return view("working", "registered; whether it has a task cannot be seen")
+    resting = sum(not (worker.busy or worker.worked) for worker in share.pool)
+    if share.peers > 1 and scheduler.state.view.anonymous and 0 < resting < len(share.pool):
+        why = f"{resting} of the {len(share.pool)} workers that may be its own are idle"
+        advice = "It can be released once all of them are idle; one job per node tells them apart."
+        return view("unknown", why)._replace(advice=advice)
     if any(worker.busy or worker.worked for worker in suspects):
         why = (
             "has tasks" if share.peers == 1 else "it or a job that it cannot be told from has tasks"
@@ -195,6 +200,10 @@ def _release_obstacle(placed: Placed, share: Share, scheduler: Answering, expect
         return "it may have more workers than are tied to it"
     if share.match == "exact":
         return ""
+    # A crashed node leaves its connection open and idle, where it could pass for a newer job's.
+    age = scheduler.read_at - placed.started_at
+    if all((worker.idle_seconds or 0.0) > age + 5 for worker in share.pool):
+        return "the workers that could be its own were all there before it started"
     sole = share.match == "host" and share.peers == 1
     if share.balanced and not placed.doubt and (sole or scheduler.state.view.anonymous):
         return ""
@@ -219,6 +228,8 @@ def _absent(placed: Placed, scheduler: Answering) -> JobView:
     doubt = _zombie_doubt(placed, scheduler, fatal) if age >= rules.grace_seconds else ""
     if age < rules.grace_seconds or (job.staging and not fatal):
         view = _diagnosed(_view(placed, "starting", job.reason or "no worker yet"))
+    elif placed.launch.runs_scheduler:
+        view = _diagnosed(_view(placed, "partial", "runs the scheduler, but no worker", absent))
     elif fatal and not doubt:
         view = _cleanable_if_allowed(_with_cause_as_why(_view(placed, "zombie", "", absent)))
     elif not doubt and _is_overdue(placed, missing_for, scheduler):

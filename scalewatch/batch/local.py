@@ -3,12 +3,12 @@
 import contextlib
 import os
 import re
-import socket
 import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from scalewatch.batch.base import BatchSystem
+from scalewatch.host.private import host_name
 from scalewatch.host.text import clean
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Presence, Queue, QueueRef, Script
@@ -165,7 +165,7 @@ def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
             sockets = getattr(member, "net_connections", None) or member.connections
             endpoints |= {f"{s.laddr.ip}:{s.laddr.port}" for s in sockets("tcp") if s.laddr}
             logs.append(os.readlink(f"/proc/{member.pid}/fd/2"))
-    handle = _handle(process)
+    handle, host = _handle(process), host_name()
     files = (path for path in reversed(logs) if path[0] == "/" and not path.startswith("/dev/"))
     return Job(
         str(process.pid),
@@ -178,9 +178,9 @@ def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
         run=handle,
         folder=clean(process.cwd(), 4096),
         cpus=1,
-        hosts=(socket.gethostname().partition(".")[0],),
+        hosts=(host,),
         addresses=tuple(sorted(endpoints)),
-        variables=tuple((name, clean(env[name])) for name in ("HOME", "USER") if name in env),
+        variables=(("HOSTNAME", host), *((n, clean(env[n])) for n in ("HOME", "USER") if n in env)),
         logs=tuple(clean(path, 4096) for path in dict.fromkeys(files))[:2],
         run_seconds=round(max(0.0, time.time() - process.create_time()), 1),
         started_epoch=process.create_time(),

@@ -1,5 +1,6 @@
 """The batch adapters, listed without importing them."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,12 @@ BATCH_SYSTEMS = {
     "ec2": ("ec2.system.EC2", ("AWS_",)),
     "local": ("local.Local", ()),
 }
+
+
+def settings_files(name: str) -> list[str]:
+    """The user's own files that choose which cluster this system's client talks to."""
+    paths = (os.environ.get("KUBECONFIG") or "~/.kube/config") if name == "kubernetes" else ""
+    return [os.path.expanduser(path) for path in paths.split(os.pathsep) if path]
 
 
 def load(name: str, settings: Settings) -> "BatchSystem":

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class Reply(NamedTuple):
     status: int
     body: bytes
+    challenge: str = ""  # the WWW-Authenticate header
 
     def json(self) -> Any:
         try:
@@ -67,7 +68,8 @@ def get(
                     raise SourceError(f"{where} sent more than the limit of {limit} MiB", "limit")
                 if time.monotonic() > ends_at:
                     raise httpx.ReadTimeout("")
-            return Reply(response.status_code, bytes(body))
+            challenge = response.headers.get("www-authenticate", "")
+            return Reply(response.status_code, bytes(body), challenge)
     except httpx.TimeoutException:
         raise SourceError(
             f"{where} did not answer within {timeout_seconds:g} s", "timeout"

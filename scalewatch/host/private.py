@@ -48,7 +48,7 @@ def make_folder(path: str) -> None:
 
 
 def claim_folder(path: str) -> None:
-    """Makes a folder where others can write too, and refuses one that they could have tampered with."""
+    """Makes a folder in a public place, and refuses one that others could have tampered with."""
     try:
         with contextlib.suppress(FileExistsError):
             os.makedirs(path, 0o700)

@@ -94,6 +94,10 @@ class ClusterView(NamedTuple):
     gpu_hours_lost: float = 0.0
     sentence: str = ""  # the state of the cluster in plain words
 
+    @property
+    def is_troubled(self) -> bool:
+        return not TROUBLE.isdisjoint(self.counts)
+
 
 class Source(NamedTuple):
     name: str  # "slurm", "dask tcp://..."

@@ -17,6 +17,7 @@ FailureKind = Literal[
     "protocol",
     "limit",
     "usage",
+    "unconfigured",  # its commands are installed, but nobody has set it up here
     "other",
 ]
 REFUSALS = ("refused", "no-listener", "no-private-listener")

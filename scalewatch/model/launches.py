@@ -28,6 +28,7 @@ class Launch(NamedTuple):
     scheduler_file: str = ""  # JSON with an "address"; relative to the job's folder
     tentative: bool = False  # a launch only if that file exists
     options: Pairs = ()  # become the Target's
+    everywhere: bool = False  # `address` is a name that means the same outside the job's network
 
     names: tuple[str, ...] = ()  # every worker's name, or none when they cannot be known
     workers: int | None = 1  # None when the script does not say

@@ -48,9 +48,19 @@ class Task(NamedTuple):
     ended_ago: float | None = None
 
 
+class Capacity(NamedTuple):
+    """A node that can run tasks, which may be the scheduler's own."""
+
+    node: str  # as in Task.node
+    name: str
+    cpus: float  # without those that something other than a task holds
+    age_seconds: float
+
+
 class TaskSample(NamedTuple):
     tasks: tuple[Task, ...] = ()
     total: int = 0  # above len(tasks) when the scheduler cut the list short
+    nodes: tuple[Capacity, ...] = ()  # only when the tasks account for every CPU in use on them
 
 
 class Demand(NamedTuple):

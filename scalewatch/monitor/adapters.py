@@ -51,5 +51,7 @@ class Adapters:
         return repr([(name, os.environ[name]) for name in names])
 
     def close(self) -> None:
-        for adapter in (*self._batch.values(), *self._engines.values()):
-            adapter.close()
+        for system in list(self._batch.values()):
+            system.close()
+        for engine in list(self._engines.values()):
+            engine.close()

@@ -2,12 +2,28 @@
 
 import os
 
+from scalewatch.batch.registry import settings_files
+from scalewatch.host.deadline import within
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Presence
 from scalewatch.model.launches import Target
 from scalewatch.monitor.adapters import Adapters
 from scalewatch.monitor.shared import SharedFolder
 from scalewatch.monitor.source import Source
+
+
+def _settings_file_times(batch: str) -> list[int | None]:
+    """So that switching to another cluster in the system's own settings counts at once."""
+    if not (paths := settings_files(batch)):
+        return []
+
+    def times() -> list[int | None]:
+        return [os.stat(path).st_mtime_ns if os.path.exists(path) else None for path in paths]
+
+    try:
+        return within(0.5, f"reaching {os.path.dirname(paths[0])}", times)
+    except (SourceError, OSError):
+        return []
 
 
 class PresenceSource(Source[Presence]):
@@ -18,7 +34,7 @@ class PresenceSource(Source[Presence]):
         key = (
             adapters.surroundings(batch), os.environ.get("PATH"), os.__file__, settings.batch,
             settings.user, settings.reader, settings.namespace, settings.all_namespaces,
-            settings.context, settings.everyone, settings.sandbox_mark,
+            settings.context, settings.everyone, settings.sandbox_mark, _settings_file_times(batch),
         )  # fmt: skip
         super().__init__(folder, f"find-{batch}", repr(key), Presence)
         self._adapters, self.batch = adapters, batch

@@ -30,6 +30,7 @@ class Monitor:
         self._assessor = Assessor(settings.rules)
         self._roster = Roster(self.adapters, self._assessor)
         self.folder = self._roster.folder
+        self.acted_at: dict[str, float] = {}  # when jobs of a live cluster were last ended
         self._lock = threading.RLock()
         self._assessed: list[object] = []
         self._subscribers: list[Callable[[Assessment], None]] = []
@@ -55,6 +56,12 @@ class Monitor:
         """Early readings of everything, as far as the shortest cadence allows."""
         for source in self._polled:
             source.hurry(time.time())
+
+    def awaited(self) -> list[str]:
+        """What is being read right now."""
+        with self._lock:
+            asking = [source for source in self._roster.sources() if source.is_asking()]
+        return sorted({source.label.removeprefix("find-") for source in asking})
 
     def _keep_assessing(self) -> None:
         swept_at = time.monotonic() - _SWEEP_SECONDS + 10
@@ -124,14 +131,15 @@ class Monitor:
             # A command has no next reading to wait for, so it takes one now.
             views = (view for cluster in assessment.clusters for view in cluster.live)
             waiting = {view.job.id for view in views if view.why == AWAITING_QUEUE}
-            _update_all(self._queues_of(waiting), "action")
+            _update_all(self.queues_of(waiting), "action")
         _update_all([*roster.nodes.values(), *roster.tasks.values()], need)
         assessment = self._assess()
         if need == "command":
             self.folder.sweep()
         return assessment
 
-    def _queues_of(self, job_ids: Collection[str]) -> dict[QueueSource, list[str]]:
+    def queues_of(self, job_ids: Collection[str]) -> dict[QueueSource, list[str]]:
+        job_ids = frozenset(job_ids)
         with self._lock:
             queues = list(self._roster.queues.values()) if job_ids else []
         found = {
@@ -143,7 +151,7 @@ class Monitor:
 
     def reread_queues(self, job_ids: Collection[str]) -> dict[QueueSource, list[str]]:
         """Fresh readings, with these jobs' own scripts, of the queues that hold them."""
-        queues = self._queues_of(frozenset(job_ids))
+        queues = self.queues_of(job_ids)
         for queue, ids in queues.items():
             queue.must_read = frozenset(ids)
         _update_all(queues, "action")

@@ -39,8 +39,10 @@ def with_overview(assessment: Assessment, roster: Roster) -> Assessment:
         source._replace(name=f"{source.name} search") if source.name in read else source
         for source in sources
     ]
-    awaited = [*roster.presences, *roster.discoveries, *roster.schedulers.values()]
-    settled = all(source.shown for source in awaited) and not any(s.pending for s in extra)
+    awaited = (roster.presences, roster.discoveries, roster.schedulers.values())
+    settled = all(source.shown for group in awaited for source in group) and not any(
+        s.pending for s in extra
+    )
     notes = (*assessment.notes, *filter(None, (roster.folder.problem, roster.history.problem)))
     return assessment._replace(
         sources=(*assessment.sources, *extra),

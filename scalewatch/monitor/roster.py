@@ -50,7 +50,9 @@ class Roster:
 
     def is_ignorable(self, queue: QueueSource) -> bool:
         """A system that nobody asked for matters only once it has shown a worker."""
-        state = queue.value
+        state, failure = queue.value, queue.stamp and queue.stamp.failure
+        if state is None and failure and failure.kind == "unconfigured":
+            return not self._adapters.settings.batch
         has_workers = state is not None and any(la.engine for la in state.launches.values())
         has_rival = any(not (q.ref.speculative or q.ref.local) for q in self.queues.values())
         return queue.ref.speculative and has_rival and not has_workers

@@ -55,7 +55,7 @@ class Scripts:
         self.stand_ins = {
             key: sample
             for key, sample in self.stand_ins.items()
-            if key in keys and key not in self.launches
+            if key in keys and key not in self.launches and key not in self.errors
         }
         self.errors = {key: why for key, why in self.errors.items() if key in keys}
         keys.update(self.stand_ins.values())

@@ -25,6 +25,7 @@ class Source(ABC, Generic[T]):
 
     def __init__(self, folder: SharedFolder, label: str, key: str, kind: Any) -> None:
         self._folder, self._kind = folder, kind
+        self.label = label
         self.name = file_name(label, key + codec.shape(kind) + codec.shape(Stamp))
         self.stamp: Stamp | None = None
         self.value: T | None = None
@@ -48,6 +49,9 @@ class Source(ABC, Generic[T]):
     def is_outdated(self) -> bool:
         """Whether something else has changed that calls for a reading now."""
         return False
+
+    def is_asking(self) -> bool:
+        return self._lock.locked()
 
     def hurry(self, since: float) -> None:
         """Asks for a reading later than `since`, as soon as the shortest cadence allows."""

@@ -192,5 +192,5 @@ if __name__ == "__main__":
     _make_private_folders()
     _make_users()
     _make_network()
-    hide(*SLURM_COMMANDS)
+    hide(*SLURM_COMMANDS, "condor_q")
     sys.exit(_run_and_reap(sys.argv[1:]))

@@ -6,7 +6,7 @@ from scalewatch.analysis.scene import Scene
 from scalewatch.model.assessment import Finding
 
 # Most urgent first.
-_MODULES = ("blocked_by_idle",)
+_MODULES = ("blocked_by_idle", "pinned_node", "stagger", "imbalance")
 
 
 def find_all(scene: Scene) -> tuple[Finding, ...]:

@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Sequence
 
+from scalewatch.batch.slurm.jobs import count_gpus
 from scalewatch.batch.slurm.reader import DEADLINE_SECONDS, Row
 from scalewatch.host import commands
 from scalewatch.host.text import clean, safe_line
-from scalewatch.model.errors import SourceError
+from scalewatch.model.errors import FailureKind, SourceError
 from scalewatch.model.jobs import Node
 from scalewatch.model.limits import MAX_JOBS, MAX_REPLY_BYTES
 
@@ -16,7 +17,7 @@ _FIELDS = (
     "JobArrayID", "JobID", "Name", "State", "Reason", "UserID", "UserName", "SubmitTime",
     "StartTime", "EndTime", "TimeUsed", "RestartCnt", "NumCPUs", "NumNodes", "NumTasks",
     "tres-alloc", "NodeList", "ReqNodes", "ExcNodes", "Partition", "WorkDir", "StdErr", "StdOut",
-    "exit_code", "Command", "BatchFlag",
+    "exit_code", "Command", "BatchFlag", "tres-per-node", "tres-per-job",
 )  # fmt: skip
 _NODE_FIELDS = (
     "NodeList", "PartitionName", "StateCompact", "CPUsState", "Memory", "AllocMem", "Gres",
@@ -26,7 +27,8 @@ _NODE_FIELDS = (
 _MISLEADING = ("SQUEUE_", "SCANCEL_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS")
 _IDS_PER_CALL = 500
 _SCRIPTS_PER_CALL = 60  # at 1 MiB each, they still fit in one reply
-_HINTS = (
+_HINTS: tuple[tuple[str, FailureKind, str], ...] = (
+    ("establish a configuration source", "unconfigured", "Slurm is not set up on this host"),
     ("Unable to contact slurm controller", "other", "the Slurm controller is down or unreachable"),
     ("Socket timed out", "timeout", "the Slurm controller is not answering"),
     ("authentication", "auth", "Slurm could not authenticate you; munge may be down on this host"),
@@ -48,7 +50,7 @@ def _answer(done: commands.Completed) -> str:
     except SourceError as error:
         for said, kind, hint in _HINTS:
             if said in done.stderr:
-                raise SourceError(f"{hint} ({error})", kind) from None  # type: ignore[arg-type]
+                raise SourceError(f"{hint} ({error})", kind) from None
         raise
     return done.stdout
 
@@ -66,10 +68,6 @@ def _table(argv: Sequence[str], fields: Sequence[str]) -> list[list[str]]:
         sample = safe_line(rest.strip() or records[0], 80)
         raise SourceError(f"{argv[0]} did not print the fields asked for: {sample}", "protocol")
     return rows
-
-
-def _gpus(gres: str) -> int:
-    return sum(map(int, re.findall(r"(?:^|,)gpu(?::[^:,]+)?:(\d+)", re.sub(r"\(.*?\)", "", gres))))
 
 
 class CommandsReader:
@@ -118,6 +116,6 @@ class CommandsReader:
             except (ValueError, IndexError):
                 continue
             partitions = (*nodes[name].partitions, partition) if name in nodes else (partition,)
-            free_gpus = _gpus(gres) - _gpus(gres_used)
+            free_gpus = count_gpus(gres) - count_gpus(gres_used)
             nodes[name] = Node(clean(name), partitions, free_cpus, free_bytes, free_gpus)
         return tuple(nodes.values())

@@ -32,6 +32,7 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
         raise SourceError(f"Slurm gave {clean(row.id, 40)!r} as a job id", "protocol")
     memory_bytes, gpus = _resources(row.tres)
     started, submitted = _number(row.started), _number(row.submitted)
+    node_count = _number(row.nodes) or 1
     waits = row.state in reasons.WAITING_STATES
     held, reason, need = reasons.waiting(row.state, row.reason) if waits else (False, "", "")
     job = Job(
@@ -48,9 +49,9 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
         folder=_label(row.folder),
         cpus=_number(row.cpus),
         memory_bytes=memory_bytes,
-        gpus=gpus,
+        gpus=gpus or count_gpus(row.gres_per_job) or count_gpus(row.gres_per_node) * node_count,
         tasks=_number(row.tasks) or 1,
-        node_count=_number(row.nodes) or 1,
+        node_count=node_count,
         partition=_label(row.partition),
         wait_seconds=max(0, int(now) - submitted) if submitted else 0,
         start_in_seconds=started - int(now) if waits and started > now else None,
@@ -70,6 +71,8 @@ def _started(job: Job, row: Row, now: float) -> Job:
     if task:
         variables.update(SLURM_ARRAY_JOB_ID=array, SLURM_ARRAY_TASK_ID=task)
     variables.update(SLURM_SUBMIT_DIR=job.folder, PWD=job.folder, USER=_label(row.user))
+    if hosts:
+        variables.update(SLURMD_NODENAME=hosts[0], HOSTNAME=hosts[0])
     if job.own:
         variables["HOME"] = os.path.expanduser("~")
     job = job._replace(
@@ -155,6 +158,17 @@ def _exit_code(text: str) -> int | None:
     code, paired, signal = text.partition(":")
     status, killed_by = (int(code), int(signal)) if paired else (int(code) >> 8, int(code) & 0x7F)
     return 128 + killed_by if 0 < killed_by < 65 else status & 0xFF
+
+
+@lru_cache(maxsize=256)
+def count_gpus(gres: str) -> int:
+    """In `gpu:a100:4(S:0-1)`, `gres:gpu:2`, `gres/gpu=2` or a bare `gres:gpu`."""
+    total = 0
+    for item in re.sub(r"\([^()]*\)", "", gres).split(","):
+        words = re.split("[:=]", re.sub("^gres[:/]", "", item))
+        if words[0] == "gpu":
+            total += _number(words[-1]) if words[-1].isdecimal() else 1
+    return total
 
 
 @lru_cache(maxsize=256)

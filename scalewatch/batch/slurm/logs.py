@@ -22,9 +22,12 @@ def log_paths(row: Row, first_host: str) -> tuple[str, ...]:
         value = values[found[2]]
         return value.zfill(min(int(found[1]), 10)) if found[1] and value.isdigit() else value
 
-    output = row.stdout or ("slurm-%A_%a.out" if task else "slurm-%j.out")
+    # For an array task, squeue prints a default name that the file does not have.
+    unset = ("", os.path.join(row.folder, f"slurm-{row.number}.out"))
+    default = "slurm-%A_%a.out" if task else "slurm-%j.out"
+    output = default if row.stdout in unset else row.stdout
     paths = []
-    for pattern in (row.stderr or output, output):
+    for pattern in (output if row.stderr in unset else row.stderr, output):
         if "\\" in pattern:  # turns every pattern off
             name = pattern.replace("\\", "")
         else:

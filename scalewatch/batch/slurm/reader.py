@@ -37,6 +37,8 @@ class Row(NamedTuple):
     exit_code: str  # a wait status, or CODE:SIGNAL
     command: str
     is_batch: str  # "0" for an interactive job
+    gres_per_node: str = ""  # gres:gpu:2, which `tres` lacks unless the site accounts for GPUs
+    gres_per_job: str = ""
 
 
 class Reader(Protocol):

@@ -6,9 +6,9 @@ import shutil
 import time
 from collections.abc import Sequence
 from functools import cached_property
-from importlib.util import find_spec
 
 from scalewatch.batch.base import BatchSystem
+from scalewatch.batch.bindings import is_installed
 from scalewatch.batch.slurm.commands import CommandsReader
 from scalewatch.batch.slurm.jobs import to_jobs
 from scalewatch.batch.slurm.reader import Reader
@@ -38,7 +38,7 @@ class Slurm(BatchSystem):
 
     def find(self) -> Presence:
         has_commands = shutil.which("squeue") is not None
-        if self._uses_bindings and not find_spec("pyslurm"):
+        if self._uses_bindings and not is_installed("pyslurm"):
             if has_commands:
                 return Presence(absence="pyslurm is not installed; leave out --reader bindings")
             return Presence(absence="squeue is not on PATH; load Slurm's module if you use it")
@@ -83,8 +83,12 @@ class Slurm(BatchSystem):
         return self._reader.nodes()
 
     def checkup(self) -> list[Check]:
-        if self._uses_bindings or not shutil.which("squeue"):
+        if not self.find().queues:
             return []
+        if self._uses_bindings:
+            from scalewatch.batch.slurm.bindings import BindingsReader
+
+            return BindingsReader().checkup()
         purposes = {"scontrol": "read job scripts", "scancel": "cancel jobs", "sinfo": "see nodes"}
         return [
             Check("slurm", "problem", f"{name} is not on PATH", f"It is needed to {purpose}.")

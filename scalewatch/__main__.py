@@ -1,0 +1,3 @@
+from scalewatch.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,15 @@
+"""Which jobs an idle timeout takes."""
+
+from scalewatch.model.assessment import ClusterView, JobView
+
+
+def overdue(cluster: ClusterView, seconds: float, now: float, keep: int = 0) -> list[JobView]:
+    """The longest idle first, leaving `keep` jobs that have workers."""
+    idle = [
+        view
+        for view in cluster.live
+        if view.releasable and view.idle_since is not None and now - view.idle_since >= seconds
+    ]
+    idle.sort(key=lambda view: view.idle_since or now)
+    with_workers = sum(bool(view.workers) for view in cluster.live)
+    return idle[: max(0, with_workers - keep)]

@@ -1,0 +1,62 @@
+"""From the command line to the command."""
+
+import sys
+from collections.abc import Sequence
+
+from scalewatch.cli.arguments import parse
+from scalewatch.cli.session import at_a_terminal, end_on_signals, watching
+from scalewatch.settings import Settings
+from scalewatch.settings.resolve import resolve
+
+
+def dispatch(argv: Sequence[str]) -> int:
+    command, arguments = parse(argv)
+    if command == "completion":
+        from scalewatch.cli import completion
+
+        return completion.run(arguments.shell)
+    settings = resolve(vars(arguments))
+    if command is None and at_a_terminal():
+        return _live_screen(settings)
+    if command == "demo":
+        from scalewatch import demo
+
+        return demo.run(settings)
+    end_on_signals()
+    if command in ("status", None):
+        from scalewatch.cli import status
+
+        if command is None:
+            print(
+                "scalewatch: there is no terminal to draw on, so here is `status`", file=sys.stderr
+            )
+            return status.run(settings, as_json=False, as_line=False)
+        return status.run(settings, as_json=arguments.json, as_line=arguments.line)
+    if command == "clean":
+        from scalewatch.cli import clean
+
+        return clean.run(settings, arguments.dry_run, arguments.yes, arguments.json)
+    if command == "guard":
+        from scalewatch.cli import guard
+
+        return guard.run(settings, vars(arguments))
+    if command == "explain":
+        from scalewatch.cli import explain
+
+        return explain.run(settings, arguments.subject, arguments.json)
+    if command == "report":
+        from scalewatch.cli import report
+
+        return report.run(settings)
+    from scalewatch.cli import doctor
+
+    return doctor.run(settings)
+
+
+def _live_screen(settings: Settings) -> int:
+    with watching(settings) as monitor:
+        # Started first, so that the batch system works on its answer while Textual loads.
+        monitor.start()
+        from scalewatch import ui
+
+        return ui.run(monitor)

@@ -1,0 +1,43 @@
+"""`scalewatch status`."""
+
+from scalewatch.cli import exits
+from scalewatch.cli.session import read_once, watching
+from scalewatch.model.assessment import TROUBLE, WORST_FIRST, Assessment
+from scalewatch.model.words import plural
+from scalewatch.settings import Settings
+
+
+def run(settings: Settings, as_json: bool, as_line: bool) -> int:
+    with watching(settings) as monitor:
+        assessment = monitor.once("bar") if as_line else read_once(monitor)
+    if as_line:
+        print(status_line(assessment))
+    elif as_json:
+        from scalewatch.cli.status_json import status_json
+
+        print(status_json(assessment))
+    else:
+        from scalewatch.cli.status_text import status_text
+
+        print("\n".join(status_text(assessment)))
+    return exits.for_state(assessment)
+
+
+def status_line(assessment: Assessment) -> str:
+    """Only our own words and numbers, since a status bar would interpret other people's."""
+    clusters = [c for c in assessment.clusters if c.live or c.jobs_queued or c.scheduler == "up"]
+    unread = dict.fromkeys(source.label for source in assessment.sources if not source.ok)
+    parts = []
+    if clusters:
+        known = [c.workers_registered for c in clusters if c.workers_registered is not None]
+        doubt = "+?" if known and len(known) < len(clusters) else ""
+        expected = sum(c.workers_expected or c.jobs_running for c in clusters)
+        parts.append(f"{sum(known) if known else '?'}{doubt} of {expected} workers")
+    for verdict in WORST_FIRST:
+        count = sum(cluster.counts.get(verdict, 0) for cluster in clusters)
+        if count and (verdict in TROUBLE or verdict in ("idle", "queued")):
+            parts.append(f"{count} {verdict}")
+    if assessment.findings:
+        parts.append(plural(len(assessment.findings), "finding"))
+    parts += [f"{label} unreadable" for label in unread]
+    return ", ".join(parts) or "no clusters"

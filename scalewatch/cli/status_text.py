@@ -1,0 +1,83 @@
+"""`status` as text, worded like the screen."""
+
+from collections.abc import Iterator, Sequence
+
+from scalewatch.model import sentences
+from scalewatch.model.assessment import Assessment, ClusterView, JobView, Source
+from scalewatch.model.words import listing, long_duration, plural, short_duration
+
+_MOST_ROWS = 20
+_MOST_CALM_ROWS = 5
+
+
+def status_text(assessment: Assessment) -> Iterator[str]:
+    now = assessment.taken_at
+    for source in assessment.sources:
+        if not source.ok:
+            yield f"! {unread_line(source, now)}"
+    for cluster in assessment.clusters:
+        yield from _cluster(cluster, assessment)
+        yield ""
+    if not assessment.clusters:
+        unsure = not all(source.ok for source in assessment.sources)
+        yield f"No clusters found{' in what could be read' * unsure}. Looked for:"
+        yield from (f"  {line}" for line in assessment.looked_for)
+        yield "Try `scalewatch demo`, or name a scheduler with --scheduler."
+    elif assessment.other_jobs:
+        yield f"{plural(len(assessment.other_jobs), 'other job')}, not known to be workers."
+    yield from assessment.notes
+    if count := sum(view.cleanable for cluster in assessment.clusters for view in cluster.jobs):
+        yield f"`scalewatch clean` can cancel {plural(count, 'job')}."
+    ages = [
+        f"{source.label} {short_duration(now - source.good_at)} ago"
+        for source in assessment.sources
+        if source.ok and source.good_at and now - source.good_at >= 5
+    ]
+    if ages:
+        yield f"Read: {listing(list(dict.fromkeys(ages)))}."
+
+
+def unread_line(source: Source, now: float) -> str:
+    stale = (
+        f" (stale: last read {long_duration(now - source.good_at)} ago)" if source.good_at else ""
+    )
+    return f"{source.name} cannot be read: {source.error}{stale}"
+
+
+def _cluster(cluster: ClusterView, assessment: Assessment) -> Iterator[str]:
+    state = {"up": "", "gone": "  scheduler gone", "unknown": "  scheduler unknown"}
+    yield f"{cluster.title}  {cluster.id}{state[cluster.scheduler]}"
+    jobs, workers = sentences.jobs_figure(cluster), sentences.workers_figure(cluster)
+    yield f"  Jobs running {jobs}    Workers registered {workers}"
+    if figures := [
+        f for f in (sentences.counts_line(cluster), sentences.lost_figure(cluster)) if f
+    ]:
+        yield "  " + "    ".join(figures)
+    findings = [finding for finding in assessment.findings if finding.cluster == cluster.id]
+    for finding in findings:
+        yield f"{'!' if finding.urgent else ' '} {finding.summary}"
+        yield from (f"    {line}" for line in finding.advice.splitlines())
+    if not findings or cluster.scheduler != "up":
+        yield f"  {cluster.sentence}"
+    if cluster.view and cluster.scheduler == "up":
+        yield from (f"  {note}" for note in cluster.view.notes)
+    calm = sum(cluster.counts.get(verdict, 0) for verdict in ("working", "queued", "ended"))
+    rows = min(len(cluster.jobs) - calm + _MOST_CALM_ROWS, _MOST_ROWS)
+    yield from job_table(cluster.jobs[:rows], assessment.taken_at)
+    if len(cluster.jobs) > rows:
+        yield f"  and {len(cluster.jobs) - rows:,} more; --json lists them all"
+
+
+def job_table(views: Sequence[JobView], now: float) -> Iterator[str]:
+    rows = [("JOB", "VERDICT", "NODE", "AGE", "WORKERS", "WHY")] if views else []
+    for view in views:
+        why = view.why
+        if view.idle_since is not None and now - view.idle_since >= 1:
+            why = f"idle for {long_duration(now - view.idle_since)}"
+        if view.kept_because and view.verdict != "idle":
+            why += f"; kept, since {view.kept_because}"
+        node, age = sentences.node_cell(view.job), short_duration(view.age_seconds(now))
+        rows.append((view.job.id, view.verdict, node, age, sentences.workers_cell(view), why))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()

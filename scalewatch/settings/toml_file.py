@@ -1,0 +1,49 @@
+"""A settings file, as people and their editors really save it."""
+
+import re
+import sys
+from typing import Any
+
+from scalewatch.host import files
+from scalewatch.host.text import clean
+from scalewatch.model.errors import UsageError
+
+_STRAIGHT = str.maketrans("\u201c\u201d\u2018\u2019\u00a0", "\"\"'' ", "\ufeff\u200b\x1a")
+_ASSIGNMENT = re.compile(r"\s*([A-Za-z][\w-]*(?: [A-Za-z]+)*)\s*[=:]\s*(.*)")
+_TABLES = ("scalewatch", "settings", "defaults")
+
+
+def read_pairs(path: str) -> list[tuple[str, Any]]:
+    """Each key as typed, with its value. Raises SourceError, or UsageError for bad syntax."""
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    text = files.read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        try:
+            table = tomllib.loads(text)
+        except tomllib.TOMLDecodeError:
+            table = tomllib.loads("\n".join(map(_as_toml, text.translate(_STRAIGHT).split("\n"))))
+    except (ValueError, RecursionError) as error:
+        said, fix = clean(str(error), 200), 'write lines like grace = "5m"'
+        raise UsageError(f"{clean(path)} is not valid TOML: {said}; {fix}") from None
+    pairs: list[tuple[str, Any]] = []
+    for key, value in table.items():
+        wrapped = key.lower() in _TABLES and isinstance(value, dict)
+        pairs += value.items() if wrapped else [(key, value)]
+    return pairs
+
+
+def _as_toml(line: str) -> str:
+    """Quotes a bare value such as 5m or Yes, which has only one meaning."""
+    if line.lstrip().startswith(";"):
+        return ""
+    if len(line) > 4096 or not (found := _ASSIGNMENT.fullmatch(line)):
+        return line
+    key, value = found[1].replace(" ", "_"), found[2]
+    if not value.startswith(('"', "'", "[", "{")):
+        bare = re.split(r"(?:^|\s)#", value)[0].strip()
+        value = f"'{bare}'" if bare else ""
+    return f"{key} = {value}"
