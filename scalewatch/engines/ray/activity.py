@@ -1,0 +1,88 @@
+"""What each node is doing. A node is idle only when every source says so."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from scalewatch.engines.ray.dashboard import Dashboard, Row
+from scalewatch.engines.ray.nodes import Node
+from scalewatch.model.errors import SourceError
+from scalewatch.model.words import plural
+
+_STORE = "object_store_memory"
+# Listing more running tasks than this takes the dashboard too long to do at every reading.
+_MOST_CPUS_IN_USE = 1000
+
+
+class Activity(NamedTuple):
+    busy: bool | None
+    note: str = ""
+    holds: str = ""
+
+
+def read_activity(dashboard: Dashboard, nodes: Sequence[Node]) -> dict[str, Activity]:
+    activity = {node.id: _reported(node) for node in nodes}
+    quiet = [node_id for node_id, one in activity.items() if one.busy is False]
+    if not quiet:
+        return activity
+    in_use = sum(node.usage["CPU"].taken for node in nodes if "CPU" in node.usage)
+    try:
+        found = _listed(dashboard, with_tasks=in_use <= _MOST_CPUS_IN_USE)
+    except SourceError:
+        found = None
+    for node_id in quiet:
+        activity[node_id] = Activity(None) if found is None else found.get(node_id, Activity(False))
+    return activity
+
+
+def tasks_executed(node: Node) -> int:
+    """By its present worker processes, as of up to 15 seconds ago."""
+    return _sum(node.raylet.get("coreWorkersStats") or (), "numExecutedTasks")
+
+
+def _reported(node: Node) -> Activity:
+    """From the node's own report, which can be 15 seconds old, and its use of resources."""
+    processes = node.raylet.get("coreWorkersStats") or ()
+    store = node.raylet.get("storeStats")
+    actors = sum(bool(process.get("actorId", "").strip("f")) for process in processes)
+    only_copies = (
+        (_STORE in node.usage and node.usage[_STORE].taken > 0)
+        or _sum([store or {}], "objectStoreBytesPrimaryCopy")
+        or _sum(processes, "numOwnedObjects")
+    )
+    held = {
+        plural(actors, "actor"): actors,
+        "a placement group": any(resource.reserved for resource in node.usage.values()),
+        "the only copy of some objects": only_copies,
+        "a driver": any(process.get("workerType") == "DRIVER" for process in processes),
+    }
+    holds = ", ".join(what for what, present in held.items() if present)
+    if holds:
+        return Activity(True, f"holds {holds}", holds)
+    if _sum(processes, "numRunningTasks") or any(r.taken > 0 for r in node.usage.values()):
+        return Activity(True)
+    return Activity(False if store and node.usage else None)
+
+
+def _listed(dashboard: Dashboard, *, with_tasks: bool) -> Mapping[str, Activity] | None:
+    """The head's own lists, which are fresher, and show tasks and actors that ask for no CPU."""
+    found = {}
+    if with_tasks:
+        # The total counts every event ever dropped, so it does not show a cut here.
+        for task in dashboard.rows("tasks", ("=", "RUNNING")).rows:
+            found[task.get("node_id") or ""] = Activity(True)
+    groups = dashboard.rows("placement_groups", ("!=", "REMOVED"), detail=True)
+    for group in groups.rows:
+        for bundle in group["bundles"]:
+            found[bundle.get("node_id") or ""] = _holding("a placement group")
+    actors = dashboard.rows("actors", ("=", "ALIVE"))
+    for actor in actors.rows:
+        found[actor.get("node_id") or ""] = _holding("an actor")
+    return found if groups.whole and actors.whole else None
+
+
+def _holding(what: str) -> Activity:
+    return Activity(True, f"holds {what}", what)
+
+
+def _sum(rows: Sequence[Row], key: str) -> int:
+    return sum(int(row.get(key) or 0) for row in rows)

@@ -1,0 +1,63 @@
+"""Letting idle nodes go, with Ray's own command, which refuses a node that is in use."""
+
+import os
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from scalewatch.engines.ray.dashboard import Dashboard
+from scalewatch.host import commands
+from scalewatch.host.text import safe_line
+from scalewatch.model.errors import SourceError
+from scalewatch.model.words import plural
+from scalewatch.model.workers import Release, SchedulerView, Worker
+
+_COMMAND_SECONDS = 45.0
+_LEAVE_SECONDS = 30.0
+_AT_ONCE = 2  # each command imports all of Ray
+
+
+def release(
+    dashboard: Dashboard, view: SchedulerView, jobs: Mapping[str, Sequence[Worker]]
+) -> dict[str, Release]:
+    """`view` is newer than the reading that found `jobs` idle."""
+    if not shutil.which("ray"):
+        why = "only Ray's own command can drain a node safely; activate the environment with `ray`"
+        return dict.fromkeys(jobs, Release("refused", why))
+    present = {worker.address: worker for worker in view.workers}
+
+    def one_job(workers: Sequence[Worker]) -> Release:
+        for worker in workers:
+            now = present.get(worker.address)
+            if now is None or now.busy is not False or now.worked:
+                state = now.note or "is no longer idle" if now else "has left the cluster"
+                return Release("refused", f"{worker.name} {state}")
+        try:
+            return _drain(dashboard, view.address, workers)
+        except SourceError as error:
+            return Release("refused", str(error))
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        return dict(zip(jobs, pool.map(one_job, jobs.values()), strict=True))
+
+
+def _drain(dashboard: Dashboard, address: str, workers: Sequence[Worker]) -> Release:
+    env = {**os.environ, "RAY_AUTH_MODE": "token"} if dashboard.has_token else None
+    for count, worker in enumerate(workers):
+        argv = (
+            *("ray", "drain-node", f"--address={address}", f"--node-id={worker.address}"),
+            *("--reason=DRAIN_NODE_REASON_IDLE_TERMINATION", "--reason-message=scalewatch"),
+        )
+        done = commands.run(argv, _COMMAND_SECONDS, env=env)
+        if done.code:
+            said = safe_line((done.stderr or done.stdout).strip().rpartition("\n")[2], 300)
+            gone = f"; {plural(count, 'idle node')} of the job had left by then" if count else ""
+            return Release("refused", f"Ray did not drain {worker.name}: {said}{gone}")
+    # Ray also accepts a node that it has never heard of, so its own list has the last word.
+    ids, ends_at = {worker.address for worker in workers}, time.monotonic() + _LEAVE_SECONDS
+    while any(r["node_id"] in ids and r["state"] != "DEAD" for r in dashboard.rows("nodes").rows):
+        if time.monotonic() > ends_at:
+            return Release("refused", "Ray agreed to drain it, but it has not left yet")
+        time.sleep(0.5)
+    return Release("cancel", "Ray drained it")

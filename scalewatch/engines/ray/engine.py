@@ -1,0 +1,144 @@
+"""The Ray engine. Most users have no Ray, so everything beyond finding it is imported late."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from scalewatch.engines.base import Engine
+from scalewatch.engines.ray import discovery
+from scalewatch.model.addresses import split_address
+from scalewatch.model.assessment import Check
+from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Job, Script
+from scalewatch.model.launches import Launch, Target
+from scalewatch.model.relay import Relay
+from scalewatch.model.workers import Release, SchedulerView, TaskSample, Worker
+from scalewatch.settings import Settings
+
+if TYPE_CHECKING:
+    from scalewatch.engines.ray.locate import Found
+
+# A sample stands for this many times as long as the dashboard took over it.
+_SAMPLE_REST = 50
+
+
+@contextlib.contextmanager
+def _understood() -> Iterator[None]:
+    try:
+        yield
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        raise SourceError(
+            f"Ray's dashboard answered in a form that is not understood ({type(error).__name__}); "
+            "its version of Ray may be too old or too new",
+            "protocol",
+        ) from None
+
+
+class Ray(Engine):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._samples: dict[str, tuple[float, TaskSample]] = {}
+
+    def recognise(self, script: Script, job: Job) -> Launch | None:
+        texts = (script.text, *script.argv, *(name for name, _ in script.labels))
+        if not any("ray" in text for text in texts):
+            return None
+        from scalewatch.engines.ray.launches import recognise
+
+        return recognise(script, job)
+
+    def discover(self) -> tuple[Target, ...]:
+        addresses = discovery.named_addresses(self.settings)
+        if not (self.settings.user or self.settings.sandbox_mark):
+            addresses.append(discovery.local_head())
+        return tuple(Target("ray", address) for address in dict.fromkeys(addresses) if address)
+
+    def read(
+        self, target: Target, previous: SchedulerView | None, relay: Relay | None
+    ) -> SchedulerView:
+        from scalewatch.engines.ray.view import read_view
+
+        with _understood():
+            return read_view(self._locate(target, previous, relay), target, previous)
+
+    def read_tasks(self, target: Target, relay: Relay | None, *, everything: bool) -> TaskSample:
+        from scalewatch.engines.ray import tasks
+
+        good_until, sample = self._samples.get(target.key, (0.0, TaskSample()))
+        if not everything and time.monotonic() < good_until:
+            return sample
+        with _understood():
+            found = self._locate(target, None, relay)
+            if everything:
+                return tasks.read_all(found)
+            sample = tasks.read_sample(found)
+        rest_seconds = _SAMPLE_REST * found.dashboard.spent_seconds
+        self._samples[target.key] = (time.monotonic() + rest_seconds, sample)
+        return sample
+
+    def release(
+        self, target: Target, view: SchedulerView, jobs: Mapping[str, tuple[Worker, ...]],
+        relay: Relay | None,
+    ) -> dict[str, Release]:  # fmt: skip
+        from scalewatch.engines.ray import drain
+        from scalewatch.engines.ray.locate import is_here
+        from scalewatch.engines.ray.view import read_view
+
+        if relay is not None and not is_here(split_address(view.address)[1]):
+            why = "its nodes can be drained only from the head; lower the idle timeout instead"
+            return dict.fromkeys(jobs, Release("refused", why))
+        with _understood():
+            found = self._locate(target, view, relay)
+            return drain.release(found.dashboard, read_view(found, target, view), jobs)
+
+    def release_consequences(self, view: SchedulerView, launch: Launch) -> tuple[str, ...]:
+        comeback = (
+            "The autoscaler starts new nodes when tasks need them, or to keep min_workers."
+            if view.live_idle_timeout or launch.launcher
+            else "Nothing brings a node back: submit its job again when you need it."
+        )
+        return ("Ray drains each node first, and refuses one that is in use.", comeback)
+
+    def permanent_idle_timeout(self, launch: Launch, seconds: float) -> str:
+        from scalewatch.engines.ray.idle_timeout import setting_line
+        from scalewatch.engines.ray.launches import KUBERAY
+
+        if launch.launcher == KUBERAY:
+            return f"spec.autoscalerOptions.idleTimeoutSeconds: {seconds:.0f}  # in the RayCluster"
+        if launch.worker_only and not launch.launcher:
+            return f"scalewatch guard --idle {seconds:g}s  # `ray start` has no idle timeout"
+        return f"{setting_line(seconds)}  # in the YAML file that you give `ray up`"
+
+    def replacer(self, launch: Launch) -> str:
+        if not launch.launcher:
+            return super().replacer(launch)
+        return "Ray's autoscaler replaces them; lower min_workers, or KubeRay's minReplicas"
+
+    def set_idle_timeout(self, target: Target, view: SchedulerView, seconds: float) -> str:
+        from scalewatch.engines.ray import idle_timeout
+
+        return idle_timeout.change(view.address, seconds)
+
+    def checkup(self) -> list[Check]:
+        checks = []
+        for name in discovery.VARIABLES:
+            try:
+                discovery.spelled(os.environ.get(name, ""))
+            except ValueError as error:
+                fix = "Set it to the head's HOST:PORT or the dashboard's URL."
+                checks.append(Check("ray", "problem", f"{name} is ignored: {error}", fix))
+        return checks
+
+    def _locate(
+        self, target: Target, previous: SchedulerView | None, relay: Relay | None
+    ) -> "Found":
+        from scalewatch.engines.ray.locate import locate
+
+        try:
+            split_address(target.address)
+        except ValueError as error:
+            raise SourceError(f"the head's address cannot be used: {error}") from None
+        last_url = dict(previous.cursor).get("url", "") if previous else ""
+        return locate(target, discovery.named_addresses(self.settings), last_url, relay)

@@ -1,0 +1,83 @@
+"""One reading of a cluster."""
+
+import contextlib
+import time
+
+from scalewatch.engines.ray import autoscaler, idle_timeout
+from scalewatch.engines.ray.activity import Activity, read_activity, tasks_executed
+from scalewatch.engines.ray.launches import HEAD_PORT, KUBERAY
+from scalewatch.engines.ray.locate import Found
+from scalewatch.engines.ray.nodes import Node
+from scalewatch.model.errors import SourceError
+from scalewatch.model.launches import Target
+from scalewatch.model.workers import SchedulerView, Worker
+
+# Readings further apart than this do not show that a task waited all the time between them.
+_LONGEST_GAP_SECONDS = 120.0
+
+
+def read_view(found: Found, target: Target, previous: SchedulerView | None) -> SchedulerView:
+    dashboard, nodes = found
+    head, now = nodes.head, time.time()
+    view_id = f"{head.id}@{head.started_epoch:.0f}"
+    if previous is None or previous.id != view_id:
+        previous = SchedulerView(view_id)
+    noted = dict(previous.cursor)
+    elapsed = max(0.0, now - float(noted.get("at", now)))
+    address = nodes.address or f"{head.ip}:{HEAD_PORT}"
+    report = autoscaler.Report()
+    with contextlib.suppress(SourceError):  # the nodes are worth having without it
+        report = autoscaler.read_report(dashboard)
+    config = noted["config"] if "config" in noted else idle_timeout.local_file(address)
+    scales = report.scales or bool(config)
+    activity = read_activity(dashboard, nodes.workers)
+    was_busy = {worker.address for worker in previous.workers if worker.busy}
+    workers = tuple(
+        _worker(node, activity[node.id], noted.get(node.id), node.id in was_busy, scales)
+        for node in nodes.workers
+    )
+    ages = {job.id: job.run_seconds + elapsed for job in previous.jobs}
+    earlier_demand = previous.demand if elapsed < _LONGEST_GAP_SECONDS else ()
+    cursor = {
+        "at": repr(now),
+        "url": dashboard.url,
+        **({"config": config} if nodes.address else {}),
+    }
+    cursor |= {node.id: str(tasks_executed(node)) for node in nodes.workers}
+    return SchedulerView(
+        view_id,
+        workers,
+        address,
+        age_seconds=head.age_seconds,
+        departures=nodes.departures,
+        cost_seconds=dashboard.spent_seconds,
+        cursor=tuple(cursor.items()),
+        notes=autoscaler.notes_of(report),
+        live_idle_timeout=scales and ("launcher", KUBERAY) not in target.options,
+        idle_timeout_seconds=idle_timeout.current_seconds(config) if config else None,
+        jobs=autoscaler.jobs_of(report, nodes.workers, ages) if scales else (),
+        demand=autoscaler.demand_of(report, (head, *nodes.workers), earlier_demand, elapsed),
+        has_tasks=True,
+    )
+
+
+def _worker(
+    node: Node, activity: Activity, executed_before: str | None, was_busy: bool, scales: bool
+) -> Worker:
+    worked = None
+    if executed_before is not None:
+        worked = was_busy or tasks_executed(node) > int(executed_before)
+    return Worker(
+        node.id,
+        node.name,
+        node.ip,
+        int(node.raylet.get("nodeManagerPort") or 0),
+        node.hostname,
+        job_id=node.job_id or (node.id if scales else ""),
+        cpus=node.cpus,
+        age_seconds=node.age_seconds,
+        busy=activity.busy,
+        worked=worked,
+        holds=activity.holds,
+        note=activity.note,
+    )

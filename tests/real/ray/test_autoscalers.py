@@ -1,0 +1,54 @@
+"""Real autoscalers, whose "instances" are processes on this machine."""
+
+import pytest
+
+from tests.lab.ray import ADDRESS, AUTOSCALING, Ray
+from tests.lab.wait import until
+
+# Each task needs a whole node, and says which it has in a file that it then waits to lose.
+TWO_TASKS = """
+@ray.remote
+def hold(folder):
+    path = os.path.join(folder, ray.get_runtime_context().get_node_id())
+    open(path, "w").close()
+    while os.path.exists(path):
+        time.sleep(0.2)
+
+tasks = [hold.remote({folder!r}) for _ in range(2)]
+"""
+
+
+@pytest.mark.parametrize("autoscaler", ["v1", "v2"])
+def test_t_makes_an_idle_node_leave_and_a_busy_one_stay(user, pane, autoscaler):
+    folder = user.folder("held")
+    with Ray(user, autoscaler) as ray:
+        ray.driver().run(TWO_TASKS.format(folder=str(folder)))
+        idle, busy = until(
+            lambda: sorted(folder.iterdir()), 240, "two tasks", accept=lambda held: len(held) == 2
+        )
+        idle.unlink()
+
+        def verdicts():
+            (cluster,) = user.status()["clusters"]
+            assert cluster["id"] == ADDRESS
+            assert (cluster["jobs_running"], cluster["workers_registered"]) == (2, 2)
+            return sorted(job["verdict"] for job in cluster["jobs"])
+
+        until(verdicts, 120, "an idle node", accept=["idle", "working"].__eq__, every_s=2)
+        screen = pane("scalewatch")
+        screen.wait_for("working")
+        screen.press("t")
+        screen.wait_for("5m")
+        screen.press("C-u")
+        screen.type("3s")
+        screen.press("Enter")
+
+        until(ray.nodes, 120, "one node to leave", accept={busy.name}.__eq__, every_s=1)
+        assert ray.config.read_text() == AUTOSCALING.replace("minutes: 30 ", "minutes: 0.05 ")
+        until(
+            lambda: user.status()["clusters"][0]["workers_registered"] == 1, what="one registered"
+        )
+        assert [one for one in user.status()["findings"] if one["kind"] != "stagger"] == []
+        logs = [path for path in (user.home / ".local/state").rglob("*") if path.is_file()]
+        assert any("30 minutes" in path.read_text() for path in logs)
+        assert ray.nodes() == {busy.name}

@@ -1,0 +1,146 @@
+import json
+
+import pytest
+
+from scalewatch.engines.ray.autoscaler import jobs_of, parse_report
+from scalewatch.engines.ray.engine import Ray
+from scalewatch.model.errors import SourceError
+from scalewatch.model.launches import Target
+from scalewatch.settings import Settings
+from tests.lab.ray_replay import SAMPLES, Cluster
+
+
+def read(dashboard, previous=None):
+    return Ray(Settings()).read(Target("ray", dashboard.url), previous, None)
+
+
+def test_an_actor_a_group_an_object_and_a_task_without_cpus_are_all_work(dashboard):
+    dashboard.cluster = Cluster.recorded("v1-held")
+    view = read(dashboard)
+    assert view.address == "192.0.2.1:6379"
+    assert [(worker.busy, worker.holds) for worker in view.workers] == [
+        (True, "1 actor, the only copy of some objects"),
+        (True, "a placement group"),
+    ]
+    assert view.live_idle_timeout
+    assert [job.handle for job in view.jobs] == [worker.job_id for worker in view.workers]
+
+
+def test_a_node_that_holds_nothing_is_idle(dashboard):
+    dashboard.cluster = Cluster.recorded("v2-held")
+    assert [worker.busy for worker in read(dashboard).workers] == [True, False]
+
+
+def test_idleness_needs_the_nodes_own_report_and_every_list(dashboard):
+    cluster = dashboard.cluster
+    unreported, tasked, acting, grouped, idle = (cluster.add_node(f"10.0.0.{n}") for n in range(5))
+    del cluster.summary["summary"][1]["raylet"]["storeStats"]
+    cluster.add_task(tasked, 2, 1, needs={"CPU": 0})
+    cluster.actors.append({"state": "ALIVE", "node_id": acting})
+    cluster.placement_groups.append({"state": "CREATED", "bundles": [{"node_id": grouped}]})
+    busy = {worker.address: worker.busy for worker in read(dashboard).workers}
+    assert busy == {unreported: None, tasked: True, acting: True, grouped: True, idle: False}
+    cluster.actors *= 10_001
+    assert read(dashboard).workers[-1].busy is None
+
+
+def test_a_task_between_two_readings_is_noticed(dashboard):
+    dashboard.cluster.add_node("10.0.0.1")
+    first = read(dashboard)
+    second = read(dashboard, first)
+    dashboard.cluster.summary["summary"][1]["raylet"]["coreWorkersStats"][0]["numExecutedTasks"] = 1
+    third = read(dashboard, second)
+    assert [view.workers[0].worked for view in (first, second, third)] == [None, False, True]
+    assert not first.jobs
+    assert not first.live_idle_timeout
+
+
+def test_an_idle_shutdown_is_planned_and_a_lost_node_is_not(dashboard):
+    rows = json.loads((SAMPLES / "2.60-dead-nodes.json").read_text())["data"]["result"]["result"]
+    lost = "Unexpected termination: health check failed due to missing too many heartbeats"
+    dead = [rows[0], rows[2], rows[2] | {"node_id": "ab", "state_message": lost}]
+    dashboard.cluster.nodes += dead
+    dashboard.cluster.summary["summary"][0]["now"] = rows[0]["end_time_ms"] / 1000 + 60
+    view = read(dashboard)
+    assert view.workers == ()
+    assert [left.planned for left in view.departures] == [True, True, False]
+    assert view.departures[0].seconds_ago == pytest.approx(60)
+
+
+def test_launches_and_demand_are_read_from_both_autoscalers(dashboard):
+    for name in ("v1-busy", "v2-pending"):
+        dashboard.cluster = Cluster.recorded(name)
+        view = read(dashboard)
+        assert "queued" in [job.state for job in view.jobs]
+        assert [(one.count_waiting, one.cpus, one.fits_now) for one in view.demand] == [(6, 1, 0)]
+
+
+def test_a_failed_launch_is_reported_and_a_routine_shutdown_is_not():
+    report = parse_report(
+        "Recent failures:\n small: NodeTerminated (instance_id: 5f)\n"
+        " gpu: InsufficientInstanceCapacity (latest_attempt: 10:01:02)\n"
+    )
+    (job,) = jobs_of(report, (), {})
+    assert (job.name, job.state) == ("gpu", "held")
+    assert "InsufficientInstanceCapacity" in job.reason
+
+
+def test_demand_fits_only_where_everything_it_needs_is_free(dashboard):
+    cluster = dashboard.cluster
+    usage = cluster.summary["nodeLogicalResources"]
+    usage[cluster.add_node("10.0.0.1")] = (
+        "1.0/8.0 CPU (0.0 used of 2.0 reserved in placement groups)\n1.00GiB/4.00GiB memory"
+    )
+    shapes = ("'CPU': 1.0", "'CPU': 2.0, 'GPU': 1.0", "'CPU': 0.5, 'memory': 1073741824.0")
+    lines = (f" {{{shape}}}: 9+ pending tasks/actors" for shape in shapes)
+    cluster.status = "\n".join(("Pending Demands:", *lines))
+    first = read(dashboard)
+    assert [one.fits_now for one in first.demand] == [5, 0, 3]
+    assert [one.waited_seconds > 0 for one in read(dashboard, first).demand] == [True, False, True]
+
+
+def test_other_peoples_text_arrives_clean(dashboard):
+    dashboard.cluster.add_node("10.0.0.1", node_type="a\x1b[31mb")
+    dashboard.cluster.nodes[1].update(node_name="c\u202ed", labels={"slurm-job": "4\n1"})
+    dashboard.cluster.status = "Active:\n 1 ab"
+    view = read(dashboard)
+    assert (view.jobs[0].name, view.workers[0].name, view.workers[0].job_id) == ("ab", "cd", "4 1")
+
+
+@pytest.mark.parametrize("summary", [{}, {"summary": 3}, {"summary": [{"raylet": []}]}])
+def test_an_answer_in_another_form_is_an_error(dashboard, summary):
+    dashboard.cluster.summary = summary
+    with pytest.raises(SourceError, match="not understood"):
+        read(dashboard)
+
+
+def test_the_timeline_is_told_when_ray_cut_the_list(dashboard, monkeypatch):
+    monkeypatch.setattr("tests.lab.ray_replay.MOST_ROWS", 5)
+    node = dashboard.cluster.add_node("10.0.0.1")
+    for _ in range(8):
+        dashboard.cluster.add_task(node, 30, 20, 10)
+    target = Target("ray", dashboard.url)
+    everything = Ray(Settings()).read_tasks(target, None, everything=True)
+    assert (len(everything.tasks), everything.total) == (5, 8)
+    assert everything.tasks[0][2:] == pytest.approx((30, 20, 10))
+    assert Ray(Settings()).read_tasks(target, None, everything=False).nodes == ()
+
+
+def test_a_release_is_refused_without_rays_command_or_once_work_arrives(
+    dashboard, monkeypatch, tmp_path
+):
+    node = dashboard.cluster.add_node("10.0.0.1")
+    view = read(dashboard)
+
+    def release():
+        target = Target("ray", dashboard.url)
+        return Ray(Settings()).release(target, view, {"1": view.workers}, None)["1"]
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert release().then == "refused"
+    assert "`ray`" in release().message
+    (tmp_path / "ray").write_text("#!/bin/sh\necho 'Error: not accepted' >&2; exit 1\n")
+    (tmp_path / "ray").chmod(0o700)
+    assert release() == ("refused", "Ray did not drain ip-10-0-0-1: Error: not accepted")
+    dashboard.cluster.actors.append({"state": "ALIVE", "node_id": node})
+    assert release() == ("refused", "ip-10-0-0-1 holds an actor")
