@@ -85,7 +85,7 @@ def dial(target: Target, relay: Relay | None) -> Connection:
         context = tls.context_for(target.options)
     except SourceError as error:
         # A cluster deletes its certificates as it closes, and whether it is gone still matters.
-        if relay is None and (gone := _absence(host, port)):
+        if relay is None and (gone := absence(host, port)):
             raise gone from None
         raise SourceError(f"{where} cannot be read: {error}", "tls") from None
     secured = tls.secure(_stream(host, port, relay), context, where, _CONNECT_SECONDS)
@@ -105,7 +105,8 @@ def _stream(host: str, port: int, relay: Relay | None) -> socket.socket:
     return sock
 
 
-def _absence(host: str, port: int) -> SourceError | None:
+def absence(host: str, port: int) -> SourceError | None:
+    """Why nothing can be reached there, if that can be told without a handshake."""
     try:
         if network.is_this_machine(host):
             return network.missing_listener(host, port)
