@@ -1,0 +1,1 @@
+"""Dask Gateway: clusters that a server starts and scales for the user."""

@@ -1,0 +1,172 @@
+"""Dask Gateway as an engine.
+
+The rest is imported on first use: this engine sees every job's script, and few users have it.
+"""
+
+import threading
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from scalewatch.engines.base import Engine
+from scalewatch.engines.gateway import client_settings
+from scalewatch.model.assessment import Check
+from scalewatch.model.errors import SourceError, UsageError
+from scalewatch.model.jobs import Job, Script
+from scalewatch.model.launches import Launch, Target
+from scalewatch.model.relay import Relay
+from scalewatch.model.workers import Release, SchedulerView, Worker
+
+if TYPE_CHECKING:
+    from scalewatch.engines.dask.connections import Pool
+    from scalewatch.engines.gateway.server import Server
+    from scalewatch.settings import Settings
+
+# The server alone knows its value. Gateway on Kubernetes has no such limit.
+START_TIMEOUT_SETTING = "Gateway's worker_start_timeout"
+# By then the queue has been read, and a log is followed as its job's.
+_WATCH_LOG_SECONDS = 180.0
+
+
+class Gateway(Engine):
+    def __init__(self, settings: "Settings") -> None:
+        super().__init__(settings)
+        self._lock = threading.Lock()
+        self._pool: Pool | None = None
+        self._known: tuple[dict[str, str], list[Server]] | None = None
+        self._log_seen_at: dict[str, dict[str, float]] = {}  # by cluster, then by worker
+        self._registered: dict[str, set[str]] = {}
+
+    def recognise(self, script: Script, job: Job) -> Launch | None:
+        if not any("--dashboard-address" in text for text in (script.text, *script.argv)):
+            return None
+        from scalewatch.engines.gateway import launch
+
+        return launch.recognise(script, job)
+
+    def discover(self) -> tuple[Target, ...]:
+        names: list[str] = []
+        failures: dict[str, SourceError] = {}
+        servers = self._servers()
+        for server in servers:
+            try:
+                names += server.running_clusters()
+            except SourceError as error:
+                failures[server.url] = error
+        if failures and len(failures) == len(servers):
+            raise next(iter(failures.values()))
+        # Beside servers that answer, one that fails is a target, whose reading says why.
+        return tuple(Target("gateway", name) for name in (*names, *failures))
+
+    def read(
+        self, target: Target, previous: SchedulerView | None, relay: Relay | None
+    ) -> SchedulerView:
+        from scalewatch.engines.dask.connections import Pool
+        from scalewatch.engines.dask.view import read_view
+        from scalewatch.engines.gateway import launch, routes, staging
+
+        if not launch.is_name(target.address):
+            for server in self._servers():
+                if server.url == target.address:
+                    server.running_clusters()
+            raise SourceError("it has answered again; its clusters will be listed shortly")
+        with self._lock:
+            pool = self._pool = self._pool or Pool()
+        view = pool.use(
+            target.key,
+            lambda: routes.dial(target, self._usable_servers()),
+            lambda connection: read_view(connection, previous),
+        )
+        self._registered[target.address] = {worker.name for worker in view.workers}
+        setting = START_TIMEOUT_SETTING if staging.folder_of(target) else ""
+        return view._replace(title=launch.TITLE, start_timeout_setting=setting)
+
+    def short_lived_logs(self, target: Target) -> tuple[str, ...]:
+        from scalewatch.engines.gateway import staging
+
+        logs, now = staging.worker_logs(target), time.monotonic()
+        before = self._log_seen_at.get(target.address, {})
+        seen_at = self._log_seen_at[target.address] = {name: before.get(name, now) for name in logs}
+        registered = self._registered.get(target.address, ())
+        return tuple(
+            path
+            for name, path in logs.items()
+            if name not in registered and now - seen_at[name] < _WATCH_LOG_SECONDS
+        )
+
+    def release(
+        self, target: Target, view: SchedulerView, jobs: Mapping[str, tuple[Worker, ...]],
+        relay: Relay | None,
+    ) -> dict[str, Release]:  # fmt: skip
+        from scalewatch.engines.gateway import routes, scaling
+
+        try:
+            server, _ = routes.find(target.address, self._servers())
+        except (SourceError, UsageError) as error:
+            why = f"Gateway would replace it unless it is scaled down: {error}"
+            return dict.fromkeys(jobs, Release("refused", why))
+        connection = routes.dial(target, [server])
+        try:
+            return scaling.release(connection, server, target, view, jobs)
+        finally:
+            connection.close()
+
+    def release_consequences(self, view: SchedulerView, launch: Launch) -> tuple[str, ...]:
+        from scalewatch.engines.dask.advice import MOVES_DATA
+        from scalewatch.engines.gateway.routes import NAME_IT
+
+        if not self._usable_servers():
+            return (f"Nothing can be released until you {NAME_IT}.",)
+        return (
+            MOVES_DATA,
+            "Gateway is then scaled down by as many workers, so that it does not replace them. "
+            "They stay away until you call cluster.scale() again.",
+            "An adaptive cluster stays adaptive, with its minimum lowered to what is left.",
+        )
+
+    def permanent_idle_timeout(self, launch: Launch, seconds: float) -> str:
+        return "cluster.adapt(minimum=0, maximum=N)  # Gateway then lets idle workers go at once"
+
+    def replacer(self, launch: Launch) -> str:
+        return (
+            "Dask Gateway replaces them; release them instead, or lower cluster.scale() or the "
+            "minimum in cluster.adapt()"
+        )
+
+    def checkup(self) -> list[Check]:
+        from scalewatch.model.words import plural
+
+        checks = []
+        for server in self._usable_servers():
+            try:
+                count = plural(len(server.running_clusters()), "running cluster")
+                checks.append(Check("gateway", "ok", f"{server.url} answers, with {count}"))
+            except SourceError as error:
+                checks.append(Check("gateway", "problem", str(error)))
+        return checks
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.close()
+
+    def _servers(self) -> list["Server"]:
+        """Those that --gateway names, or else the one in the user's Dask settings."""
+        settings = self.settings
+        if not settings.gateways and (settings.user or settings.sandbox_mark):
+            return []
+        found = client_settings.read()
+        if not (settings.gateways or found.get("address")):
+            return []
+        from scalewatch.engines.gateway.server import named_servers
+
+        known = self._known
+        if known is None or known[0] != found:
+            known = self._known = (found, named_servers(settings.gateways, found))
+        return known[1]
+
+    def _usable_servers(self) -> list["Server"]:
+        """`discover` reports settings that cannot be used; the jobs may do without them."""
+        try:
+            return self._servers()
+        except (SourceError, UsageError):
+            return []
