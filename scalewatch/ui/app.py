@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import sys
+import os
 import traceback
 from collections.abc import Callable
 
@@ -95,6 +95,9 @@ class ScalewatchApp(App[None], inherit_bindings=False):
     def _paint(self) -> None:
         self.canvas.show(self.session.draw(*self.size), *self.size)
 
+    def _set_pointer_shape(self, shape: str) -> None:
+        """Older terminals print the escape sequence for this."""
+
     def _fatal_error(self) -> None:
         # Textual's own report prints local variables, which may hold a token.
         self.crash_report = self.crash_report or "\n".join(safe_lines(traceback.format_exc()))
@@ -113,6 +116,5 @@ def show(monitor: Monitor) -> int:
             "scalewatch stopped on a bug of its own; please report it.",
         ]
     with contextlib.suppress(OSError):  # the terminal may be gone
-        for line in last_words:
-            print(line, file=sys.stderr, flush=True)
+        os.write(2, "".join(f"{line}\n" for line in last_words).encode(errors="replace"))
     return CRASHED if app.crash_report else app.return_code or 0

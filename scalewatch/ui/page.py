@@ -8,6 +8,7 @@ from scalewatch.ui.session import Session
 
 _FAR = 10**9
 _LONGEST_ENTRY = 100
+_LEAST_BEHIND = 7
 
 
 def movement(key: str, page_rows: int) -> int:
@@ -100,17 +101,13 @@ class Sheet(Page):
         shown += [BLANK] * (self.rows - len(shown))
         sheet = [rule(self.title, width, place), *shown, self.footer(width)]
         above = height - len(sheet)
-        behind = self.session.pages[0].draw(width, height)[: above - 1] if above > 5 else []
-        return (
-            [*behind, *[BLANK] * (above - len(behind)), *sheet] if behind else _at_top(sheet, above)
-        )
+        if above < _LEAST_BEHIND:
+            return [*sheet[:-1], *[BLANK] * above, sheet[-1]]
+        # The main screen lays itself out in what is left, and a gap takes its footer's place.
+        return [*self.session.pages[0].draw(width, above)[:-1], BLANK, *sheet]
 
     def press(self, key: str) -> None:
         if key in ("escape", "q"):
             self.close()
         else:
             self.top = max(0, self.top + movement(key, self.rows))
-
-
-def _at_top(sheet: list[Line], spare_rows: int) -> list[Line]:
-    return [*sheet[:-1], *[BLANK] * spare_rows, sheet[-1]]

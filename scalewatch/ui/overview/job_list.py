@@ -110,7 +110,7 @@ class JobList:
             ("●", "bold cyan") if marked else (" ", ""),
             (name, plain),
             (verdict, VERDICT_STYLES[view.verdict]),
-            (rest + view.why, plain),
+            (rest + why_now(view, now), plain),
         )
 
     def _columns(
@@ -120,6 +120,12 @@ class JobList:
         if width >= 64:
             rest = f"{pad_end(node, min(self._node_width, width // 7))}  {age:<5}{workers:<8} "
         return pad_end(job, min(self._id_width, width // 4)) + "  ", pad(verdict, 9), rest
+
+
+def why_now(view: JobView, now: float) -> str:
+    if view.verdict == "idle" and view.idle_since is not None:
+        return f"{view.why} for {coarse_age(now - view.idle_since)}"
+    return view.why
 
 
 def _searchable(view: JobView) -> str:

@@ -72,7 +72,8 @@ class Overview(Page):
         session, cluster = self.session, self.cluster
         parts = [*summary.header(session, width), *summary.problems(session.assessment, width)]
         if cluster:
-            parts += summary.clusters(session, cluster, width, height)
+            parts += summary.cluster_list(session.assessment, cluster.id, width, height)
+            parts += summary.opened_cluster(session, cluster, width)
         else:
             parts += summary.nothing_found(session.assessment, width)
         below = [*self._message(width, height), self._footer(width)]

@@ -14,7 +14,7 @@ from scalewatch.ui.lines import (
     coarse_age,
     fit,
     joined,
-    pad,
+    pad_end,
     paragraph,
     spread,
     width_of,
@@ -101,55 +101,71 @@ def problems(assessment: Assessment, width: int) -> Iterator[Ranked]:
         yield from ranked(Rank.EXTRA, paragraph(note, width, "dim", ("   ", ""))[:2])
 
 
-def clusters(session: Session, opened: ClusterView, width: int, height: int) -> Iterator[Ranked]:
-    """One line each, around the one that is open."""
-    every = session.assessment.clusters
-    place = next(index for index, one in enumerate(every) if one.id == opened.id)
-    most = max(3, height // 4)
+def cluster_list(assessment: Assessment, opened: str, width: int, height: int) -> Iterator[Ranked]:
+    """One line each, as many as fit around the one that is open."""
+    every = assessment.clusters
+    if len(every) < 2:
+        return
+    place = next(index for index, one in enumerate(every) if one.id == opened)
+    most = max(3, height // 5)
     first = max(0, min(place - most // 2, len(every) - most))
-    flagged = {finding.cluster for finding in session.assessment.findings if finding.urgent}
+    flagged = {finding.cluster for finding in assessment.findings if finding.urgent}
     for cluster in every[first : first + most]:
-        if cluster.id == opened.id:
-            position = f"{place + 1} of {len(every)}" if len(every) > 1 else ""
-            yield from _opened(session, cluster, position, width)
-        else:
-            line = _one_line(cluster, cluster.id in flagged, width)
-            yield Ranked(Rank.USEFUL, line, cluster.id)
+        is_open = cluster.id == opened
+        line = _one_line(cluster, width, flagged=cluster.id in flagged, is_open=is_open)
+        yield Ranked(Rank.EXTRA if is_open else Rank.USEFUL, line, cluster.id)
+    if len(every) > most:
+        yield Ranked(Rank.EXTRA, [(f"   and {len(every) - most:,} more", "dim")])
 
 
-def _one_line(cluster: ClusterView, flagged: bool, width: int) -> Line:
+def _one_line(cluster: ClusterView, width: int, *, flagged: bool, is_open: bool) -> Line:
     worst = next((verdict for verdict in cluster.counts if verdict != "ended"), None)
-    state = (f"{cluster.counts[worst]:,} {worst}", VERDICT_STYLES[worst]) if worst else ("", "")
+    count, style = (
+        (f"{cluster.counts[worst]:,} {worst}", VERDICT_STYLES[worst]) if worst else ("", "")
+    )
     size = 10 if width >= 116 else 0
     figures = [
         *jobs_bar(cluster, size),
         (" jobs ", "dim"),
-        (f"{jobs_figure(cluster)}  ".ljust(15 if size else 4), ""),
+        (f"{jobs_figure(cluster)} ".ljust(15 if size else 12), ""),
         *workers_bar(cluster, size),
-        (" workers " if size else "workers ", "dim"),
-        (f"{workers_figure(cluster)}  ".ljust(12 if size else 8), ""),
+        (" workers ", "dim"),
+        (f"{workers_figure(cluster)} ".ljust(11), ""),
     ]
-    right = [*(figures if width >= 64 else ()), (pad(state[0], max(10, len(state[0]))), state[1])]
-    mark = (" ! ", "bold red") if flagged or worst in TROUBLE else ("   ", "")
-    return spread([mark, (cluster.title, ""), (f"  {cluster.id}", "dim")], right, width)
+    if width < 76:
+        figures = [(f"{workers_figure(cluster)}  ", "")]
+    name = [
+        ("›" if is_open else " ", "bold cyan"),
+        ("! " if flagged or worst in TROUBLE else "  ", "bold red"),
+        (cluster.title, "bold" if is_open else ""),
+    ]
+    right = [*figures, (count.ljust(10), style)]
+    room = width - width_of([*name, *right]) - 4
+    if room > 5:  # the end of an address is what tells clusters apart
+        name.append((f"  {pad_end(cluster.id, room)}", "dim"))
+    return spread(name, right, width)
 
 
-def _opened(session: Session, cluster: ClusterView, position: str, width: int) -> Iterator[Ranked]:
+def opened_cluster(session: Session, cluster: ClusterView, width: int) -> Iterator[Ranked]:
     indent = (" " if width < 64 else "   ", "")
-    title = [(" › " if position else " ", "bold cyan"), (cluster.title, "bold")]
+    ids = [one.id for one in session.assessment.clusters]
+    title = [("─ ", "dim"), (cluster.title, "bold")]
     title.append((f"  {cluster.id}" * (cluster.id != cluster.title), ""))
     if cluster.scheduler != "up":
         title.append((f"  scheduler {cluster.scheduler}", "bold red"))
     timeout = session.enforcer.describe(cluster)
-    timeout_span = (timeout, "yellow" if "not enforced" in timeout else "cyan")
-    right = [(position, "dim")]
-    beside = width_of(title) + len(timeout) + len(position) + 5 <= width
+    timeout_style = "yellow" if "not enforced" in timeout else "cyan"
+    end = [(f" {ids.index(cluster.id) + 1} of {len(ids)} ─" * (len(ids) > 1), "dim")]
+    beside = width_of([*title, *end]) + len(timeout) + 6 <= width
     if timeout and beside:
-        right = [timeout_span, ("  " * bool(position), ""), *right]
-    yield Ranked(Rank.SPACE, BLANK)
-    yield Ranked(Rank.CONTEXT, spread(title, right, width))
+        end = [(f" {timeout} ", timeout_style), ("─", "dim"), *end]
+    dashes = width - width_of([*title, *end]) - 1
+    if dashes > 0:
+        yield Ranked(Rank.CONTEXT, [*title, (" " + "─" * dashes, "dim"), *end])
+    else:
+        yield Ranked(Rank.CONTEXT, spread(title, end, width))
     if timeout and not beside:
-        yield Ranked(Rank.USEFUL, [indent, timeout_span])
+        yield Ranked(Rank.USEFUL, [indent, (timeout, timeout_style)])
     drawn = gauges(cluster, width)
     yield from ranked(Rank.ESSENTIAL, drawn.essential) + ranked(Rank.USEFUL, drawn.history)
     counts, lost = [indent, *_counts(cluster)], lost_figure(cluster)
@@ -159,7 +175,7 @@ def _opened(session: Session, cluster: ClusterView, position: str, width: int) -
         yield Ranked(Rank.USEFUL, fit(counts, width))
         yield from ranked(Rank.EXTRA, [[indent, (lost, "dim")]] if lost else [])
     yield Ranked(Rank.SPACE, BLANK)
-    yield from _sentences(session.assessment, cluster, width)
+    yield from _sentences(session, cluster, width)
     for note in cluster.view.notes[:3] if cluster.view else ():
         yield from ranked(Rank.USEFUL, paragraph(note, width, "", ("   ", ""))[:2])
     yield Ranked(Rank.SPACE, BLANK)
@@ -170,15 +186,18 @@ def _counts(cluster: ClusterView) -> Line:
     return joined([(f"{count:,} {word}", _COUNT_STYLES[word])] for word, count in parts)
 
 
-def _sentences(assessment: Assessment, cluster: ClusterView, width: int) -> Iterator[Ranked]:
-    findings = [finding for finding in assessment.findings if finding.cluster == cluster.id]
+def _sentences(session: Session, cluster: ClusterView, width: int) -> Iterator[Ranked]:
+    findings = [one for one in session.assessment.findings if one.cluster == cluster.id]
     said = [(one.summary, one.advice, one.urgent) for one in findings[:_MOST_FINDINGS]]
     dead = "orphan" in cluster.counts or "zombie" in cluster.counts
-    if cluster.sentence and all(cluster.sentence not in f"{s} {a}" for s, a, _ in said):
-        if not said:
-            said = [(cluster.sentence, "", dead or cluster.scheduler != "up")]
-        elif dead or cluster.scheduler != "up":
-            said.insert(sum(urgent for _, _, urgent in said), (cluster.sentence, "", True))
+    if cluster.sentence:
+        advice = ""
+        if dead and session.cleanable and not session.settings.read_only:
+            everywhere = " across your clusters" * (len(session.assessment.clusters) > 1)
+            advice = f"Press c to cancel {plural(session.cleanable, 'dead job')}{everywhere}."
+        is_bad = dead or (cluster.scheduler != "up" and cluster.counts.keys() != {"ended"})
+        if not said or (is_bad and not any(urgent for _, _, urgent in said)):
+            said.insert(0, (cluster.sentence, advice, is_bad))
     for number, (summary, advice, urgent) in enumerate(said):
         lead = (" ! ", "bold red") if urgent else ("   ", "")
         lines = paragraph(summary, width, "bold" if urgent else "", lead)

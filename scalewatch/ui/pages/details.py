@@ -7,10 +7,11 @@ from scalewatch.model.words import listing, plural, short_duration
 from scalewatch.model.workers import Worker
 from scalewatch.ui.lines import BLANK, Hint, Line, coarse_age, hint_line, paragraph
 from scalewatch.ui.look import VERDICT_STYLES
+from scalewatch.ui.overview.job_list import why_now
 from scalewatch.ui.overview.page import Overview
 from scalewatch.ui.page import Sheet
 
-_TAIL_LINES = 8
+_TAIL_LINES = 5
 _MOST_WORKERS = 12
 _MATCHES = {"host": "matched by host only", "count": "matched by count only"}
 
@@ -53,7 +54,7 @@ class Details(Sheet):
         view = self._view
         verdict = f"{view.verdict}{' (presumed)' * view.presumed}"
         lead = (f" {verdict:<9} ", VERDICT_STYLES[view.verdict])
-        lines += paragraph(view.why, width, "bold", lead) or [[lead]]
+        lines += paragraph(why_now(view, self.session.now()), width, "bold", lead) or [[lead]]
         for label, texts, style in self._sections(view):
             for number, text in enumerate(filter(None, texts)):
                 lines += paragraph(text, width, style, (f" {'' if number else label:<10}", "dim"))
