@@ -99,7 +99,8 @@ def diagnose(failed: Iterable[JobView], cluster_jobs: Sequence[JobView] = ()) ->
     too_early = 2 * sum(map(_found_it_early, views)) >= len(views)
     zone = _zone_seconds(started)
     offsets = [offset for view in views if (offset := _offset(view, zone or 0)) is not None]
-    offset, logged = median(offsets) if offsets else None, None
+    offset: float | None = median(offsets) if offsets else None
+    logged: float | None = None
     if offset is not None and zone is None and abs(offset) > _ZONE_STEP_SECONDS - _JOB_END_SECONDS:
         offset, logged = None, abs(offset)
     if not too_early:

@@ -40,7 +40,7 @@ class Server:
                 raise ValueError("it does not start with http:// or https://")
             if "?" in path or "#" in path or "@" in path or not path.isprintable():
                 raise ValueError("it has more than a host, a port and a path")
-            _, self._host, port = split_address(self.url)
+            _, self._host, port = split_address(f"{scheme}://{location}")
         except ValueError as error:
             # It is not quoted, since a mistyped one may hold a password anywhere.
             raise ValueError(
