@@ -104,9 +104,9 @@ def _members(
     others = chain(live, *(batch.jobs for batch in ended))
     scheduler_jobs = [placed for placed in others if placed.launch.runs_scheduler]
     scheduler_jobs += [p for i in indexes for p in i.scheduler_jobs_waiting if p.group in keys]
-    if not (live or waiting) and reading is not None:
+    if not (waiting or any(placed.expected != 0 for placed in live)) and reading is not None:
         asked_for, queued = _jobs_it_asked_for(reading), Batch()
-        live = [placed for placed in asked_for if placed.job.state == "running"]
+        live += [placed for placed in asked_for if placed.job.state == "running"]
         queued.jobs = [placed for placed in asked_for if placed.job.state in ("queued", "held")]
         waiting = [queued] if queued.jobs else []
     same_address = target and sum(t.address == target.address for t in targets.values()) > 1

@@ -53,6 +53,9 @@ def workers_history(
     known_from = now - span if dated else state.first_read_at
     known_until = now if up else read_at
     step = span / POINTS
+    # A worker whose join nobody saw was at least not there before its scheduler.
+    born_at = read_at - (state.view.age_seconds or float("inf"))
+    counts = [n * (now - step * (POINTS - 1 - i) >= born_at - step) for i, n in enumerate(counts)]
     return tuple(
         count if known_from - step <= now - step * (POINTS - 1 - index) <= known_until else None
         for index, count in enumerate(counts)

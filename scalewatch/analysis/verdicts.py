@@ -222,7 +222,8 @@ def _absent(placed: Placed, scheduler: Answering) -> JobView:
         return _view(placed, "unknown", AWAITING_QUEUE)
     missing_for = attendance.missing_for(placed, scheduler.read_at)
     has_joined = attendance.has_joined(placed)
-    absent = f"no worker for {long_duration(missing_for)}, while its scheduler answers"
+    how_long = f" for {long_duration(missing_for)}" if missing_for >= 1 else ""
+    absent = f"no worker{how_long}, while its scheduler answers"
     age = scheduler.read_at - placed.started_at
     fatal = _is_fatal(placed)
     doubt = _zombie_doubt(placed, scheduler, fatal) if age >= rules.grace_seconds else ""

@@ -37,10 +37,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _complain(error.strerror or describe_bug(error), exits.UNREAD)
     except Exception as error:
         return _complain(describe_bug(error), exits.UNREAD)
-    finally:
-        # Looked up, not imported: a status bar that started no command should not pay for it.
-        if commands := sys.modules.get("scalewatch.host.commands"):
-            commands.end_children()
 
 
 def _complain(message: str, code: int) -> int:

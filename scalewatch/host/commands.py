@@ -1,5 +1,6 @@
 """The one way to run a command: no shell, a deadline, a size limit, and no child left behind."""
 
+import atexit
 import contextlib
 import os
 import selectors
@@ -116,6 +117,7 @@ def _kill_group(pid: int) -> None:
         os.killpg(pid, signal.SIGKILL)
 
 
+@atexit.register
 def end_children() -> None:
     """On the way out: ends every command still running, and starts no more."""
     _closing.set()

@@ -18,6 +18,7 @@ class Settings(NamedTuple):
     user: str | None = None  # someone else's jobs; always read-only
     reader: str | None = None  # "commands" or "bindings"; None prefers commands
     grace_seconds: float = Rules().grace_seconds
+    grace_chosen: bool = False
     zombie_after_seconds: float = Rules().zombie_after_seconds
     zombie_after_chosen: bool = False  # by the user, not by default or by the site
     interval_seconds: float | None = None

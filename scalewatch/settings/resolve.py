@@ -59,6 +59,7 @@ def resolve(flags: Mapping[str, object]) -> Settings:
             all_namespaces=every, namespace=None if every else settings.namespace
         )
     return settings._replace(
+        grace_chosen="grace_seconds" in own,
         zombie_after_chosen="zombie_after_seconds" in own,
         floor_seconds=max((layer.get(FLOOR.field, 0.0) for layer in sites.values()), default=0.0),
         read_only=bool(reasons),

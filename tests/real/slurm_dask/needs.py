@@ -1,7 +1,11 @@
 from tests.lab import install as lab
+from tests.real.dask_versions.needs import OLD_VERSIONS
 
 MINUTES = 6
 
 
 def install():
     lab.slurm()
+    python, pins = OLD_VERSIONS["dask-2.30"]
+    with lab.optional():
+        lab.pip("dask-2.30", *pins, python=python)

@@ -1,0 +1,29 @@
+"""Faults and launches that several tests set up."""
+
+from tests.lab.wait import until
+
+WORKER = "python -m distributed.cli.dask_worker"
+SMALL = "--nthreads 1 --no-dashboard"
+HASTY = ("--grace", "1s", "--zombie-after", "2s")
+
+
+def wait_for_gate(name):
+    """A prologue line that holds a job back until the file exists."""
+    return f"while [ ! -e $HOME/{name} ]; do sleep 0.2; done"
+
+
+def hold_the_gil(session, workers=1):
+    """Such a worker does not notice that its scheduler has died, so its job runs on."""
+    session.run(f"""
+        import ctypes, pathlib
+        def stuck(mark):
+            pathlib.Path(mark).touch()
+            ctypes.PyDLL(None).sleep(1500)
+        marks = [f"{session.folder}/stuck-{{i}}" for i in range({workers})]
+        futures = client.map(stuck, marks)
+    """)
+    until(lambda: len(list(session.folder.glob("stuck-*"))) == workers, what="the tasks to start")
+
+
+def worker_pids(session):
+    return sorted(session.run("import os; list(client.run(os.getpid).values())"))

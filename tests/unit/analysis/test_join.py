@@ -1,0 +1,76 @@
+from scalewatch.model.logs import LogFacts
+from tests.builders import Replay, job, launch, worker
+
+NODES = {"n1": ("192.0.2.11",), "n2": ("192.0.2.12",)}
+
+
+def unnamed(id, host="n1", **fields):
+    return job(id, hosts=(host,), logs=()), launch(id, names=(), **fields)
+
+
+def on(node, id, **fields):
+    return worker(id, name="", ip=NODES[node][0], **fields)
+
+
+def joined(jobs, workers, logs=None, **view):
+    replay = Replay()
+    replay.host_ips, replay.logs = NODES, logs or {}
+    (cluster,) = replay.queue(jobs).scheduler(workers, **view).assess().clusters
+    return {v.job.id: (v.verdict, v.match) for v in cluster.jobs}, cluster
+
+
+def test_exact_by_name_log_address_and_job_id():
+    jobs = [
+        job(1),
+        (job(2), launch(2, names=())),
+        (job(3, addresses=("192.0.2.50",)), launch(3, names=())),
+        unnamed(4),
+    ]
+    workers = [worker(1), on("n1", 2), worker(3, name="", ip="192.0.2.50"), on("n1", 4, job_id="4")]
+    logs = {"2.log": LogFacts(worker_addresses=(workers[1].address,))}
+    assert set(joined(jobs, workers, logs)[0].values()) == {("working", "exact")}
+
+
+def test_names_are_filled_from_the_jobs_variables():
+    task = job("7_3", variables=(("TASK", "3"),)), launch(7, names=("w-${TASK}",))
+    assert joined([task], [worker(3)])[0] == {"7_3": ("working", "exact")}
+
+
+def test_a_name_that_two_jobs_claim_needs_a_log():
+    twins = [(job(n), launch(1)) for n in (1, 2)]
+    assert {verdict for verdict, _ in joined(twins, [worker(1)])[0].values()} == {"unknown"}
+    logs = {"2.log": LogFacts(worker_addresses=(worker(1).address,))}
+    assert joined(twins, [worker(1)], logs)[0] == {"1": ("late", None), "2": ("working", "exact")}
+
+
+def test_by_host_then_by_count():
+    jobs = [unnamed(1), unnamed(2, "n2")]
+    assert joined(jobs, [on("n2", 9)])[0] == {"1": ("late", None), "2": ("working", "host")}
+    elsewhere = [worker(n, name="") for n in (8, 9)]
+    assert set(joined(jobs, elsewhere)[0].values()) == {("working", "count")}
+    assert set(joined(jobs, elsewhere[:1])[0].values()) == {("unknown", "count")}
+
+
+def test_a_multi_node_job_counts_its_nodes():
+    wide = job(1, hosts=("n1", "n2"), node_count=2, logs=()), launch(1, names=(), per="node")
+    verdicts, cluster = joined([wide], [worker(9, name="", hostname="n2.example.org")])
+    assert (verdicts, cluster.workers_expected) == ({"1": ("partial", "host")}, 2)
+
+
+def test_a_shared_pool_is_idle_only_as_a_whole_and_releasable_only_when_anonymous():
+    jobs, idle = [unnamed(1), unnamed(2)], [on("n1", n, busy=False) for n in (8, 9)]
+    assert not any(view.releasable for view in joined(jobs, idle)[1].live)
+    assert all(view.releasable for view in joined(jobs, idle, anonymous=True)[1].live)
+    for workers in ([idle[0], on("n1", 9)], idle[:1], [*idle, on("n1", 7, busy=False)]):
+        assert not any(view.releasable for view in joined(jobs, workers, anonymous=True)[1].live)
+
+
+def test_a_connection_older_than_the_job_cannot_be_its_worker():
+    leftover = on("n1", 9, busy=False, worked=None, idle_seconds=5000)
+    (view,) = joined([unnamed(1)], [leftover], anonymous=True)[1].live
+    assert not view.releasable
+
+
+def test_workers_that_no_job_explains_are_strays():
+    _, cluster = joined([job(1)], [worker(1), worker(2)])
+    assert [stray.name for stray in cluster.strays] == ["w-2"]

@@ -1,0 +1,137 @@
+"""Cadence, back-off, sharing and the script budget."""
+
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from scalewatch.model.errors import SourceError
+from scalewatch.model.launches import NOT_A_WORKER
+from scalewatch.model.readings import QueueState, SchedulerState, Stamp
+from scalewatch.monitor import codec
+from scalewatch.monitor.adapters import Adapters
+from scalewatch.monitor.history import History
+from scalewatch.monitor.queues import QueueSource
+from scalewatch.monitor.scripts import Scripts
+from scalewatch.monitor.shared import SharedFolder
+from scalewatch.monitor.source import Source
+from scalewatch.settings import Settings
+from tests.builders import ADDRESS, SLURM, Replay, job, launch, worker
+
+
+class Counting(Source):
+    def __init__(self, error=None):
+        super().__init__(SharedFolder(), "count", "key", Stamp)
+        self.asked, self.error = 0, error
+
+    def fetch(self, now, fresh):
+        self.asked += 1
+        if self.error:
+            raise self.error
+        return Stamp(now)
+
+    def shortest_pause(self):
+        return 15.0
+
+
+@pytest.mark.parametrize("error", [None, SourceError("down"), KeyError("s3cr3t")])
+def test_readings_and_failures_are_shared_except_around_an_action(error):
+    first, second = Counting(error), Counting(error)
+    first.update("pane")
+    second.update("command")
+    assert (second.asked, second.shown) == (0, first.shown)
+    second.update("action")
+    first.update("pane")
+    assert (first.asked, second.asked, first.shown) == (1, 1, second.shown)
+    assert "s3cr3t" not in repr(first.shown)
+
+
+def test_failures_back_off_and_keep_the_last_value():
+    source, pauses = Counting(), []
+    source.update("pane")
+    good, source.error = source.shown, SourceError("down")
+    for _ in range(4):
+        source.update("action")
+        pauses.append(source.due_at("pane") - source.stamp.taken_at)
+    assert all(
+        low <= pause <= low * 1.1 for low, pause in zip((15, 30, 60, 60), pauses, strict=True)
+    )
+    assert (source.shown[1], source.stamp.good_at) == (good[1], good[0].good_at)
+
+
+@pytest.mark.parametrize("damage", [b"", b"[1, 2]", b"[[1e9, null", b"\xff", b"[" * 100_000])
+def test_a_damaged_shared_reading_is_as_good_as_none(damage):
+    source = Counting()
+    source.update("pane")
+    Path(SharedFolder().path, f"{source.name}.json").write_bytes(damage)
+    (later := Counting()).update("pane")
+    assert later.asked == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "quiet_for", "pause"),
+    [
+        (Settings(), 0, 15),
+        (Settings(), 30, 30),
+        (Settings(), 900, 60),
+        (Settings(interval_seconds=2), 900, 2),
+        (Settings(interval_seconds=2, floor_seconds=120), 0, 120),
+    ],
+)
+def test_the_queues_cadence(settings, quiet_for, pause):
+    source, now = QueueSource(SharedFolder(), Adapters(settings), History(), SLURM), time.time()
+    source.stamp, source.value = (
+        Stamp(now, now),
+        QueueState((), {}, {}, {}, {}, {}, now - quiet_for),
+    )
+    assert pause - 0.01 <= source.due_at("pane") - now <= pause * 1.11
+    source.hurry(now + 1)
+    assert source.due_at("pane") - now >= settings.floor_seconds - 0.01
+
+
+def test_states_survive_packing():
+    jobs = [job(1, variables=(("A", "b"),)), *(job(n, "queued") for n in range(2, 9))]
+    readings = Replay().queue(jobs).scheduler([worker(1, age_seconds=4)]).readings()
+    states = {
+        QueueState: readings.queues[0].state,
+        SchedulerState: readings.schedulers[ADDRESS].state,
+    }
+    for kind, state in states.items():
+        pack, unpack = codec.packers(kind)
+        assert unpack(json.loads(json.dumps(pack(state)))) == state
+
+
+def scripts_of(jobs, launch_of, known=None):
+    read = []
+
+    def reader(asked):
+        read.extend(job.id for job in asked)
+        return {job.script_key: launch_of(job) for job in asked}
+
+    scripts = Scripts(known.launches if known else {}, known.stand_ins if known else {}, {}, reader)
+    scripts.read_within_budget(jobs)
+    return scripts, read
+
+
+def test_queued_jobs_are_sampled_by_halves_where_they_differ():
+    jobs = [job(n, "queued") for n in range(1, 1001)]
+
+    def launch_of(job):
+        return launch(job.id, address="tcp://a:1" if int(job.id) <= 337 else "tcp://b:1")
+
+    scripts, read = scripts_of(jobs, launch_of)
+    state = QueueState(tuple(jobs), scripts.launches, scripts.stand_ins, {}, {}, {}, 0)
+    assert all(state.launch_of(job).address == launch_of(job).address for job in jobs)
+    assert len(read) == len(set(read)) <= 12
+    started = [jobs[500]._replace(state="running"), *jobs[501:]]
+    assert scripts_of(started, launch_of, scripts)[1] in (["501"], [])
+    assert scripts_of([jobs[700]._replace(state="running")], launch_of, scripts)[1] == ["701"]
+
+
+def test_unlikely_jobs_get_twenty_reads_and_none_while_queued():
+    jobs = [job(n, name="array-sim") for n in range(50)] + [job(77, name="odd")]
+    jobs += [job(88, "queued", name="odd"), job(89, "queued", name="other"), job(99)]
+    scripts, read = scripts_of(jobs, lambda j: launch(1) if int(j.id) > 70 else NOT_A_WORKER)
+    assert (read[0], read[-1], len(read)) == ("99", "88", 22)
+    assert scripts.postponed == 31

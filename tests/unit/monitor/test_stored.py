@@ -1,0 +1,67 @@
+"""Files that a release wrote must open in every later one. Never edit tests/samples/stored."""
+
+from pathlib import Path
+
+import pytest
+
+from scalewatch.actions.saved_timeouts import SavedTimeout, SavedTimeouts
+from scalewatch.host.private import state_folder
+from scalewatch.model.readings import Move
+from scalewatch.monitor.history import History
+from tests.builders import ADDRESS, NOW, Replay, job
+
+STORED = Path(__file__).parents[2] / "samples/stored"
+DAMAGE = (
+    b'\x00\xff{"kind": "job"\n["job"]\n{"format": 1, "at": "x", "kind": "log"}\n'
+    b'{"format": 1, "at": 1800000000, "kind": "log", "path": "p", "log": {"evidence": 3}}\n'
+    b'{"format": 1, "cluster": "tcp://192.0.2.1:8786", "scheduler": "Scheduler-1", "seconds": "x"}\n'
+)
+
+
+def put(name, sample, damage):
+    path = Path(state_folder(), name)
+    path.parent.mkdir(parents=True)
+    path.write_bytes(damage + (STORED / sample).read_bytes() + damage + damage[:9])
+
+
+@pytest.mark.parametrize("damage", [b"", DAMAGE], ids=["whole", "damaged"])
+def test_history_format_1(damage):
+    put("history/2027-01-15T08.jsonl", "history-1.jsonl", damage)
+    history, now = History(), NOW + 60
+    (ended,), launches = history.ended_jobs("slurm", now)
+    assert (ended.id, ended.hosts, ended.exit_code, ended.ended_seconds_ago) == (
+        "12",
+        ("n1",),
+        1,
+        145,
+    )
+    assert launches[ended.script_key].names == ("SLURMCluster-0",)
+    assert {path: log.cause for path, log in history.logs(now).items()} == {
+        "/w/slurm-12.out": "missing-module"
+    }
+    assert [(m.name, m.planned) for m in history.moves("Scheduler-1", now)] == [
+        ("SLURMCluster-1", True)
+    ]
+    assert history.ended_jobs("slurm", NOW + 3601) == ((), {})
+
+
+@pytest.mark.parametrize("damage", [b"", DAMAGE], ids=["whole", "damaged"])
+def test_timeouts_format_1(damage):
+    put("timeouts.jsonl", "timeouts-1.jsonl", damage)
+
+    def cluster(id):
+        return Replay().queue([job(1)]).scheduler(id=id).assess().clusters[0]
+
+    saved = SavedTimeouts()
+    saved.reload()
+    assert saved.of(cluster("Scheduler-1")).seconds == 300
+    assert saved.of(cluster("Scheduler-2")) is None
+    saved.save(SavedTimeout(ADDRESS, "Scheduler-1", None))
+    assert saved.of(cluster("Scheduler-1")) is None
+
+
+def test_history_keeps_a_day():
+    history = History()
+    for hour in range(40):
+        history.add_moves("s", [Move(NOW + hour * 3600, True, "a")], NOW + hour * 3600)
+    assert len(list(Path(state_folder(), "history").iterdir())) == 25

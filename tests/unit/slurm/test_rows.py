@@ -1,0 +1,106 @@
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from scalewatch.batch.slurm.hostlist import expand
+from scalewatch.batch.slurm.jobs import count_gpus, to_jobs
+from scalewatch.batch.slurm.reader import Row
+from scalewatch.batch.slurm.reasons import waiting
+from scalewatch.model.errors import SourceError
+
+NOW = 1_800_000_000
+ROW = Row(
+    "12", "12", "dask-worker", "RUNNING", "None", str(os.getuid()), "ann", str(NOW - 100),
+    str(NOW - 90), str(NOW + 900), "1:30", "0", "4", "1", "1", "cpu=4,mem=2G,node=1", "n1", "",
+    "", "main", "/w", "", "", "0:0", "/tmp/tmpab_d1234.sh", "1",
+)  # fmt: skip
+
+
+def one(**fields):
+    return to_jobs([ROW._replace(**fields)], NOW)[0]
+
+
+def test_a_running_job():
+    job = one()
+    assert (job.state, job.own, job.likely_worker, job.hosts) == ("running", True, True, ("n1",))
+    assert (job.wait_seconds, job.run_seconds, job.paused_seconds) == (10, 90, 0)
+    assert (job.cpus, job.memory_bytes) == (4, 2 << 30)
+    assert one(used="0:30").paused_seconds == 60
+    assert one(used="2-01:00:05", started="1").run_seconds == 176405
+
+
+@pytest.mark.parametrize(("text", "code"), [("256", 1), ("9", 137), ("2:0", 2), ("0:11", 139)])
+def test_exit_codes_of_both_styles(text, code):
+    assert one(state="FAILED", exit_code=text).exit_code == code
+
+
+@pytest.mark.parametrize(
+    ("fields", "logs"),
+    [
+        ({}, ("/w/slurm-12.out",)),
+        ({"id": "7_3", "stdout": "/w/slurm-12.out", "stderr": "(null)"}, ("/w/slurm-7_3.out",)),
+        ({"stderr": "/l/%x-%J.err", "stdout": "o/%u.%N"}, ("/l/dask-worker-12.err", "/w/o/ann.n1")),
+        ({"id": "7_3", "stdout": "%A.%3a.%5j.100%%"}, ("/w/7.003.00012.100%",)),
+        ({"stdout": "a\\%j"}, ("/w/a%j",)),
+        ({"stdout": "/dev/null"}, ()),
+    ],
+)
+def test_log_names(fields, logs):
+    assert one(**fields).logs == logs
+
+
+def test_host_lists():
+    assert expand("n[08-10,3],gpu1,r[1-2]c[5]") == (
+        "n08",
+        "n09",
+        "n10",
+        "n3",
+        "gpu1",
+        "r1c5",
+        "r2c5",
+    )
+    assert len(expand("n[1-999999999][1-999999999]")) == 20_000
+
+
+def test_gpu_counts():
+    texts = ("gpu:a100:4(S:0-1),gpu:v100:2(IDX:0,1)", "gres:gpu:2", "gres/gpu=3", "gres:gpu", "N/A")
+    assert list(map(count_gpus, texts)) == [6, 2, 3, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("reason", "held", "words", "need"),
+    [
+        ("Resources", False, "to come free", "resources"),
+        ("JobHeldUser", True, "held by you", ""),
+        ("launch failed requeued held", True, "launch failed", ""),
+        ("QOSMaxCpuPerUserLimit", False, "your limit on CPUs", "cpu-limit"),
+        ("QOSMaxCpuPerJobLimit", False, "than one job may have", ""),
+        ("AssocGrpCPUMinutesLimit", False, "time or budget", ""),
+        ("AssocMaxJobsLimit", False, "running jobs", "job-limit"),
+        ("QOSMaxGRESPerUser", False, "GPUs", "gpu-limit"),
+        ("ReqNodeNotAvail, UnavailableNodes:n1", False, "down, drained or reserved", ""),
+    ],
+)
+def test_reasons_in_plain_words(reason, held, words, need):
+    found = waiting("PENDING", reason)
+    assert (found[0], words in found[1], found[2]) == (held, True, need)
+
+
+@pytest.mark.parametrize("id", ["--me", "1 2", "30_[1-5]", ""])
+def test_an_odd_id_fails_the_reading(id):
+    with pytest.raises(SourceError, match="as a job id"):
+        one(id=id)
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(Row._fields[2:]), st.text("\x1b\n%j[]-,:019²GgpuN/=", max_size=14)
+    ),
+    st.sampled_from(["PENDING", "RUNNING", "FAILED", "NEW_STATE"]),
+)
+def test_any_row_becomes_a_printable_job(fields, state):
+    job = one(**(fields | {"state": state}))
+    texts = (job.name, job.reason, job.folder, *job.hosts, *job.logs, *dict(job.variables).values())
+    assert all(text.isprintable() for text in texts)
