@@ -19,8 +19,10 @@ slurm_launcher <- R6::R6Class(
   )
 )
 
-slurm_controller <- function(name, script_lines = character(), workers = 1L, metrics = NULL) {
-  tls <- crew::crew_tls("automatic")
+# On a busy machine, workers from conda-forge often crash in the TLS handshake, so it is opt-in.
+slurm_controller <- function(name, script_lines = character(), workers = 1L, metrics = NULL,
+                             tls = "none") {
+  tls <- crew::crew_tls(tls)
   launcher <- slurm_launcher$new(
     name = name, workers = workers, tls = tls, r_arguments = "--no-save",
     seconds_interval = 0.25, seconds_timeout = 120, seconds_launch = 86400,
@@ -31,6 +33,17 @@ slurm_controller <- function(name, script_lines = character(), workers = 1L, met
   client <- crew::crew_client(host = "192.0.2.1", tls = tls, seconds_timeout = 120)
   crew::crew_controller(client = client, launcher = launcher)
 }
+
+# Starts local workers until that many have connected, replacing any that crash on the way.
+connect_local <- function(controller, workers) {
+  connected <- function() controller$client$status()[["connections"]]
+  while ((before <- connected()) < workers) {
+    process <- controller$launcher$launch_worker(controller$launcher$call())
+    local_workers <<- c(local_workers, process) # a collected handle ends its process
+    while (process$is_alive() && connected() == before) Sys.sleep(0.1)
+  }
+}
+local_workers <- list()
 
 # Runs each line of standard input, and answers on one line that starts with a mark.
 serve <- function() {

@@ -42,11 +42,7 @@ def r(shared_user):
     for name, (tls, workers) in CONTROLLERS.items():
         settings = f'{workers}, host = "192.0.2.1", seconds_idle = Inf, tls = crew::crew_tls({tls})'
         session.start(name, f"crew::crew_controller_local(workers = {settings})")
-        session.launch(name, workers)
-    until(
-        lambda: all(session.counts(n)["connections"] == w for n, (_, w) in CONTROLLERS.items()),
-        what="every worker",
-    )
+        session.run(f"connect_local({name}, {workers})", seconds=240)
     return session
 
 
@@ -73,6 +69,9 @@ def test_local_workers_are_found_with_no_set_up_and_joined_exactly(r, shared_use
         assert (cluster["engine"], cluster["scheduler"]) == ("crew", "up")
         assert cluster["jobs_running"] == cluster["workers_registered"] == workers
         assert {(job["batch"], job["match"]) for job in cluster["jobs"]} == {("local", "exact")}
+    files = [path for path in shared_user.home.glob("[.r]*/**/*") if path.is_file()]
+    assert files, "readings are shared through files"
+    assert not [path for path in files if b"BEGIN CERTIFICATE" in path.read_bytes()]
 
 
 def test_no_false_idle(r, workers_of, capsys):

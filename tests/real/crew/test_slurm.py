@@ -3,6 +3,8 @@
 import pytest
 
 from tests.lab.crew import Session, equip
+from tests.lab.status import clean, cluster_in, wait_for_status
+from tests.lab.user import end
 from tests.lab.wait import until
 
 PIPELINE = """
@@ -32,19 +34,17 @@ def empty_queue(slurm):
     slurm.reset()
 
 
-def jobs_of(status, url):
-    clusters = [cluster for cluster in status["clusters"] if cluster["id"] == url]
-    return {j["id"]: j for c in clusters for j in c["jobs"] if j["verdict"] != "ended"}
+def wait_for_jobs(user, url, *verdicts, flags=()):
+    """The live jobs of one controller by id, once they have exactly these verdicts."""
 
+    def live(status):
+        cluster = cluster_in(status, url) or {"jobs": []}
+        return {job["id"]: job for job in cluster["jobs"] if job["verdict"] != "ended"}
 
-def wait_for_verdicts(user, url, *verdicts, flags=()):
-    def accept(jobs):
-        return sorted(job["verdict"] for job in jobs.values()) == sorted(verdicts)
+    def accept(status):
+        return tuple(job["verdict"] for job in live(status).values()) == verdicts
 
-    def look():
-        return jobs_of(user.status("--interval", "1s", *flags), url)
-
-    return until(look, 90, f"verdicts {verdicts}", accept=accept, every_s=0.5)
+    return live(wait_for_status(user, f"the verdicts {verdicts}", accept, *flags))
 
 
 def wait_for_count(r, name, count, value):
@@ -99,16 +99,18 @@ def test_a_short_timeout_takes_only_the_idle_worker_and_crew_carries_on(slurm, u
     r.push("sleeper", held_until("wake"))
     for name in urls:
         wait_for_count(r, name, "connections", 1)
-    (spare,) = wait_for_verdicts(user, urls["spare"], "idle")
+    (spare,) = wait_for_jobs(user, urls["spare"], "idle")
     others = set(live_jobs(slurm)) - {spare}
 
     r.push("ticker", "Sys.sleep(0.02)")
-    guard = user.spawn("scalewatch", "guard", "--idle", "5s", "--for", "15s", "--interval", "2s")
-    ticks = 1
-    while guard.poll() is None:
+    guard = user.spawn("scalewatch", "guard", "--idle", "5s", "--interval", "2s")
+    ticks, ticks_left = 1, 8  # past a whole timeout, counted from the guard's first release
+    while ticks_left and ticks < 120:
+        ticks_left -= spare not in live_jobs(slurm)
         r.push("ticker", "Sys.sleep(0.02)")
         r.run("Sys.sleep(1)")
         ticks += 1
+    end(guard)
     assert set(live_jobs(slurm)) == others, guard.log.read_text()
     assert r.counts("ticker") == {
         "connections": 1, "cumulative": 1, "awaiting": 0, "executing": 0, "completed": ticks,
@@ -119,15 +121,13 @@ def test_a_short_timeout_takes_only_the_idle_worker_and_crew_carries_on(slurm, u
     # Its last worker is gone, so this hangs unless crew starts another.
     assert r.run("spare$push(6 * 7); spare$wait(); spare$pop()$result") == ["42"]
     assert r.counts("spare")["cumulative"] == 2
-    for file in (user.home / ".local").rglob("*"), (user.home / "run").rglob("*"):
-        assert not [path for path in file if path.is_file() and b"BEGIN CERT" in path.read_bytes()]
 
 
 def test_a_task_that_arrives_between_plan_and_action_is_spared(slurm, user, pane):
     r = Session(user)
     url = r.start("x", 'slurm_controller("x")')
     r.launch("x")
-    (job,) = wait_for_verdicts(user, url, "idle")
+    (job,) = wait_for_jobs(user, url, "idle")
     screen = pane("scalewatch")
     screen.wait_for(job, "1 idle")
     screen.press("r")
@@ -136,7 +136,7 @@ def test_a_task_that_arrives_between_plan_and_action_is_spared(slurm, user, pane
     r.push("x", held_until("wake"))
     wait_for_count(r, "x", "executing", 1)
     screen.press("y")
-    screen.wait_for("pared")
+    screen.wait_for("it has a task again")
 
     user.write("wake", "")
     assert r.run("x$wait(scale = FALSE); x$pop(scale = FALSE)$result") == ["kept"]
@@ -147,32 +147,33 @@ def test_an_idle_worker_that_cannot_be_told_from_a_busy_one_stays(slurm, user):
     r = Session(user)
     url = r.start("x", 'slurm_controller("x", "#SBATCH --nodelist=n1", workers = 2L)')
     r.launch("x", 2)
-    wait_for_verdicts(user, url, "idle", "idle")
+    wait_for_jobs(user, url, "idle", "idle")
     r.push("x", held_until("wake"))
-    wait_for_verdicts(user, url, "unknown", "unknown")
-    user.scalewatch("guard", "--idle", "1s", "--for", "4s")
+    wait_for_jobs(user, url, "unknown", "unknown")
+    guard = user.scalewatch("guard", "--idle", "1s", "--for", "4s")
+    assert guard.returncode in (0, 1), guard.stderr
     assert list(live_jobs(slurm).values()) == ["RUNNING", "RUNNING"]
 
 
 def test_jobs_without_a_worker_are_cleaned_only_once_their_controller_is_gone(slurm, user):
     r = Session(user)
-    queued = r.start("a", 'slurm_controller("a", "#SBATCH --begin=now+1hour")')
+    queued = r.start("a", 'slurm_controller("a", "#SBATCH --begin=now+1hour", tls = "automatic")')
     stuck = r.start("b", 'slurm_controller("b", "sleep 3600")')
     r.launch("a")
     r.launch("b")
     impatient = ("--grace", "1s", "--zombie-after", "2s")
-    jobs = wait_for_verdicts(user, queued, "queued", flags=impatient)
-    jobs |= wait_for_verdicts(user, stuck, "zombie", flags=impatient)
+    jobs = wait_for_jobs(user, queued, "queued", flags=impatient)
+    jobs |= wait_for_jobs(user, stuck, "zombie", flags=impatient)
     assert not any(job["cleanable"] for job in jobs.values())
-    user.scalewatch("clean", "--yes", *impatient)
+    assert clean(user, "--yes", *impatient)["planned"] == []
     assert live_jobs(slurm).keys() == jobs.keys()
     assert r.counts("a")["cumulative"] == r.counts("b")["cumulative"] == 0
 
     r.kill()
     for url in (queued, stuck):
-        (job,) = wait_for_verdicts(user, url, "orphan").values()
+        (job,) = wait_for_jobs(user, url, "orphan").values()
         assert job["cleanable"]
-    assert user.scalewatch("clean", "--yes").returncode == 0
+    assert set(clean(user, "--yes")["cancelled"]) == jobs.keys()
     assert live_jobs(slurm) == {}
 
 
@@ -181,7 +182,7 @@ def test_a_controller_on_another_host_is_unknown_and_the_host_is_named(slurm, us
     job = slurm.sbatch(user, f"#!/bin/sh\nsleep 3600\nRscript -e '{call}'\n")
     slurm.wait_for(job, "RUNNING")
     status = user.status("--grace", "1s", "--zombie-after", "1s")
-    (cluster,) = (one for one in status["clusters"] if one["id"] == "tcp://198.51.100.7:5555")
+    cluster = cluster_in(status, "tcp://198.51.100.7:5555")
     assert (cluster["scheduler"], cluster["workers_registered"]) == ("unknown", None)
     assert [(one["verdict"], one["cleanable"]) for one in cluster["jobs"]] == [("unknown", False)]
     assert "on 198.51.100.7" in " ".join(cluster["jobs"][0]["evidence"])
