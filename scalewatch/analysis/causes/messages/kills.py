@@ -1,0 +1,64 @@
+"""How batch systems, the kernel and the engines' own monitors say that they stopped a worker."""
+
+from scalewatch.analysis.causes.messages.sign import Sign, Signs, saying
+
+_SHELL_REPORT = r"(?:^|\d |: ){}(?: +\(core dumped\)|$|  | \S*(?:python|dask|ray|R))"
+
+
+def _by_signal(*names: str) -> tuple[Sign, ...]:
+    return tuple(Sign(name, _SHELL_REPORT.format(name), final=True) for name in names)
+
+
+SIGNS: Signs = {
+    "out-of-memory": (
+        Sign("memory budget", "exceeded", retries=True),
+        # Slurm
+        Sign("oom_kill event"),
+        Sign("oom-kill"),
+        Sign("Exceeded ", r"Exceeded (?:job|step) memory limit"),
+        Sign("exceeded ", r"exceeded (?:virtual )?memory limit"),
+        Sign("Out Of Memory"),
+        # LSF, PBS, Grid Engine, HTCondor, Kubernetes
+        Sign("TERM_MEMLIMIT", final=True),
+        Sign("TERM_SWAP", final=True),
+        Sign("job killed: ", r"job killed: p?v?mem", final=True),
+        Sign("exceeds job ", r"limit \"[hs]_(?:vmem|rss|data)"),
+        *saying("has gone over memory limit", "has gone over cgroup memory limit", "OOMKilled"),
+        # The kernel
+        *saying("Out of memory: Kill", "Memory cgroup out of memory", "invoked oom-killer"),
+        # Ray
+        Sign("killed due to memory pressure", retries=True),
+        Sign("killed due to the node running low on memory", retries=True),
+    ),
+    "walltime": (
+        *saying("DUE TO TIME LIMIT", "TERM_RUNLIMIT", "TERM_CPULIMIT", "TERM_DEADLINE"),
+        Sign("job killed: ", r"job killed: (?:walltime|cput)"),
+        *saying("exceeded hard wallclock time", "exceeded soft wallclock time", "h_rt limit"),
+        *saying("exceeded allowed execute duration", "exceeded allowed job duration"),
+        *saying("CPU time limit exceeded", "longer than the specified deadline"),
+    ),
+    "preempted": (
+        *saying("DUE TO PREEMPTION", "TERM_PREEMPT", "Job was evicted", "Preempted by"),
+        *saying("Preempted in order to admit", "instance-terminated-no-capacity"),
+    ),
+    "native-crash": (
+        *_by_signal("Segmentation fault", "Illegal instruction", "Bus error", "Aborted"),
+        *_by_signal("Floating point exception"),
+        Sign("Fatal Python error: ", "error: (?:Segm|Illegal|Bus|Abort|Floating)"),
+        Sign("*** caught ", "caught (?:segfault|illegal operation|bus error)"),
+        Sign("*** SIG", r"SIG(?:SEGV|ABRT|ILL|BUS|FPE) "),
+        Sign("killed by signal ", r"signal (?:4|6|7|8|11)\b"),
+        Sign("Caught signal ", r"signal (?:4|7|11) \("),
+        *saying("double free or corruption", "free(): invalid", "stack smashing detected"),
+    ),
+    "memory-paused": (Sign("Pausing worker"),),
+    "cancelled": (
+        Sign("CANCELLED AT", r"CANCELLED AT \S+ \*\*\*"),
+        Sign("Received signal SIG", r"SIG(?:TERM|INT)"),
+        Sign("Exiting on signal ", r"signal (?:2|15)\b"),
+        Sign("Reason: signal-"),
+        *saying("TERM_OWNER", "TERM_ADMIN", "TERM_FORCE_", "TERM_EXTERNAL_SIGNAL"),
+        *saying("Job was aborted", "*** SIGTERM received", "received SIGTERM"),
+        *_by_signal("Terminated"),
+    ),
+}

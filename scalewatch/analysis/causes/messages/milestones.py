@@ -1,0 +1,90 @@
+"""The course of a worker's life, which decides what the failures around it mean."""
+
+from scalewatch.analysis.causes.messages.sign import Sign, Signs, saying
+from scalewatch.host.files import CUT_MARK
+
+_ADDRESS = r"\s+'?(?P<address>[^\s']+)"
+_PLANNED_REASON = (
+    r"Reason: (?:scheduler-(?:close|restart)|worker-lifetime|worker-close-gracefully|"
+    r"client-restart|retire|nanny-restart)"
+)
+
+# These are looked for before any failure, because they share words with one.
+FIRST: Signs = {
+    "cut": saying(CUT_MARK),
+    "planned": (
+        Sign("Reason: ", _PLANNED_REASON),
+        *saying("Closing worker gracefully", "Received 'close-stream'", "Stopped all "),
+        Sign("Raylet received SIGTERM", "drain|idle"),
+        *saying(
+            "received a drain request", "Raylet graceful shutdown triggered, reason = EXPECTED"
+        ),
+        *saying("shutting down worker"),  # clustermq
+    ),
+    # What Dask says both at a routine scale-down and after a worker was given up for dead.
+    "dropped": saying(
+        "Scheduler was unaware of this worker",
+        "Reason: worker-heartbeat-missing",
+        "Reason: scheduler-remove-worker",
+    ),
+}
+
+LAST: Signs = {
+    "launch": (
+        Sign("Start Nanny at:", f"at:{_ADDRESS}"),
+        *saying("Local node IP", "Connecting to existing Ray cluster", "Master: tcp://"),
+        Sign("connecting to: tcp://"),
+    ),
+    "start": (Sign("Start worker at:", f"at:{_ADDRESS}"),),
+    "dial": (Sign("Waiting to connect to:", f"to:{_ADDRESS}"),),
+    "join": (
+        Sign("Registered to:", f"to:{_ADDRESS}"),
+        Sign("Starting established connection", r"distributed\.core"),
+        *saying("Ray runtime started", "Connected to Ray cluster"),
+        Sign("Raylet of id", " started"),
+        # crew is silent, but its metrics name the task that it was handed.
+        Sign("__AUTOMETRIC__|", r"\|(?!__DEFAULT__)[^|]+\|__AUTOMETRIC__$"),
+        Sign("> ", r"\| > (?:DO_SETUP|DO_CALL|DO_CHUNK|call \d)"),
+    ),
+    "resume": saying("Resuming worker"),
+    "stall": (Sign("Event loop was unresponsive in Worker", r" for (?:[6-9]\d|\d{3,})\.\d+s"),),
+    "deadline": (
+        Sign("failed to start in ", r"(?:Nanny|Worker) failed to start in"),
+        Sign(" start timed out after", r"(?:Nanny|Worker) start timed out"),
+        *saying("Timed out starting worker"),
+    ),
+    "restart": (Sign("Restarting worker"), Sign("etrying", r"(?i)\bretrying\b")),
+    "death": (
+        Sign("Worker process ", r"Worker process \d+ (?:was killed|exited with status [^0])"),
+        Sign("Killed", r"(?:^|\d |: )Killed(?:$|  | \S*(?:python|dask|ray|R))"),
+        *saying("Worker failed to start", "Failed to start worker", "Traceback (most recent"),
+    ),
+    "close": saying("Stopping worker", "Closing Nanny", "Nanny asking worker to close"),
+    "exit": (
+        *saying("End worker", "Nanny failed to start", "Execution halted"),
+        *saying("Some Ray subprocesses exited unexpectedly"),
+        Sign("Exited with exit code", r"code [1-9]"),
+        Sign("remote process exited with exit status", r"status [1-9]"),
+    ),
+}
+
+# Lines that quote a failure without being one: a task's own error, a notice, other downloads.
+BYSTANDER = (
+    r"^(?:Exception|Traceback|args|kwargs|Key|Task|Function): +['\"(<{\[]"
+    r"|^\s*(?:raise |except |File \"|#|\++ |> |\"|f\"|logger\.)"
+    r"|(?i:\boptional\b|falling back|fall back|\bignor(?:ed|ing)\b|dashboard|bokeh|jupyter.server)"
+    r"|(?:Import|User|Future|Deprecation|VersionMismatch)Warning|\bulimit: "
+    r"|HTTPS?ConnectionPool|urllib3|urlopen|Retrying \(Retry|^(?:curl|wget|fatal|sudo|ssh):"
+    r"|usage.stats|dso_loader|[Cc]ould not load dynamic library|^Warning in |stale lock"
+)
+
+# What a process prints on its way out. Anything else after a failure means that the job went on.
+WINDING_DOWN = (
+    r"^(?:\d+: )?(?:\s|$|[\w.]*(?:Error|Exception|Interrupt)\b|Traceback |The above exception"
+    r"|During handling|Calls: |In addition: |Execution halted|Try '|Usage: |\*\*\* |[-=^~]+$"
+    r"|srun: (?:error|Job step aborted|Terminating)|slurmstepd|This process on node"
+    r"|Port information|If you allocate ports|Remaining processes will be killed)"
+    r"|distributed\.[\w.]+ - \w+ - (?:Closing|Stopping|End worker|Worker closed|Removing|Nanny at"
+    r"|Nanny asking|Failed|Worker process|Connection to|Timed out|Unregistering|Closed worker)"
+    r"|resource_tracker|\(core dumped\)"
+)

@@ -1,0 +1,23 @@
+"""One kind of line."""
+
+from typing import NamedTuple
+
+
+class Sign(NamedTuple):
+    """A line that holds `text`, and also matches `pattern` if there is one.
+
+    The text is looked for in the whole log, which is fast; the pattern only in lines that hold it.
+    """
+
+    text: str
+    pattern: str = ""
+    final: bool = False  # whatever prints it gives up
+    retries: bool = False  # whatever prints it will try again
+    after_join: bool = False  # it is the worker's own trouble even once registered, not a task's
+
+
+Signs = dict[str, tuple[Sign, ...]]
+
+
+def saying(*texts: str, final: bool = False, retries: bool = False) -> tuple[Sign, ...]:
+    return tuple(Sign(text, final=final, retries=retries) for text in texts)

@@ -1,0 +1,62 @@
+"""Failures of the command, its environment and its node."""
+
+from scalewatch.analysis.causes.messages.sign import Sign, Signs, saying
+
+# Only the worker's own command proves anything: set-up lines go missing harmlessly every day.
+_WORKER = r"(?:dask(?:-[a-z-]+)?|ray|Rscript)"
+_RUNNER = r"(?:python[\d.]*|R|srun|mpirun|mpiexec|singularity|apptainer|shifter|uv|pixi)"
+_REFUSED = (
+    r"(?:[Cc]ommand not found|not found|No such file or directory|Permission denied|cannot execute)"
+)
+
+
+def _shell_errors(program: str, *, final: bool) -> tuple[Sign, ...]:
+    named = rf"(?:^|[ /]){program}['’]?: {_REFUSED}|command not found: {program}$"
+    texts = ("not found", "No such file or directory", "Permission denied", "cannot execute")
+    return tuple(Sign(text, named, final=final) for text in texts)
+
+
+SIGNS: Signs = {
+    "os-limit": (
+        *saying("pthread_create", "can't start new thread", "Too many open files"),
+        Sign("fork: retry:", retries=True),
+        Sign("Resource temporarily unavailable", r"fork|[Tt]hread|what\(\)|^BlockingIOError"),
+        *saying("Thread creation failed", "Cannot fork", "unable to fork"),
+    ),
+    "bad-command": (
+        *_shell_errors(_WORKER, final=True),
+        *_shell_errors(_RUNNER, final=False),
+        Sign("execve()", "error", final=True),
+        *saying("bad interpreter", "Exec format error", "exec format error"),
+        Sign("executable file not found", final=True),
+        Sign("Failed to execute '", "errno"),  # HTCondor
+        Sign("Error: ", r"Error: (?:[Nn]o such (?:option|command)|Got unexpected extra arg)"),
+        Sign("Error: ", r"Error: (?:Invalid value for|Option '.*' requires|Missing (?:arg|opt))"),
+        Sign("error: unrecognized arguments"),
+        Sign("can't open file", "python"),
+        Sign("Fatal error: cannot open file"),
+        Sign("Need to provide scheduler address"),
+    ),
+    "missing-module": (
+        Sign(
+            "No module named", r"python[\d.]*: .*No module named '?(?:distributed|dask|ray)", True
+        ),
+        Sign("No module named", r"Error: No module named|python[\d.]*: ", after_join=True),
+        Sign("ImportError: "),
+        *saying("there is no package called", "package or namespace load failed"),
+        *saying("unable to load shared object", "error while loading shared libraries"),
+        Sign("' not found (required by"),
+        Sign("symbol lookup error"),
+    ),
+    "disk-or-permission": (
+        Sign("No space left on device", after_join=True),
+        Sign("Disk quota exceeded", after_join=True),
+        Sign("Read-only file system", "Error|error"),
+        Sign("Permission denied", r"Error|error"),
+        Sign("cannot create 'R_TempDir'", final=True),
+        Sign("No usable temporary directory found"),
+    ),
+}
+
+# A failure only if the job is then seen to end with the shell's code for it.
+DOUBTFUL: Signs = {"missing-command": (Sign("ommand not found"), Sign(": not found"))}

@@ -1,0 +1,204 @@
+"""Following a worker through its log, because what a line means depends on what came before."""
+
+from scalewatch.analysis.causes.messages.network import ABOUT_THE_HEAD
+from scalewatch.analysis.causes.scanning import Event, compiled
+from scalewatch.analysis.causes.table import CAUSES, Rank
+
+_NEARBY_CHARACTERS = 1500
+_LOOPBACK = r"(?://|at |address )(?:127\.\d+\.\d+\.\d+|localhost|\[::1\]):\d"
+_REPEATS_OUTLAST_A_JOIN = ("out-of-memory", "native-crash")
+
+
+class Story:
+    """The state of a job's workers after each event, as far as its log shows."""
+
+    def __init__(self) -> None:
+        self.cause: str | None = None
+        self.evidence: list[Event] = []
+        self.registered_to = ""
+        self.has_registered = False
+        self.addresses: dict[str, None] = {}
+        self.restarts = 0
+        self.planned_exit = False
+        self.unexplained = False  # it died, and nothing says why
+        self.gave_up = False  # the latest word is that nothing will try again
+        self.relaunched = False  # something has already run the command again after it exited
+
+        self._joined = False  # in this run of the command
+        self._serving = False  # joined, and not since restarted or stopped
+        self._closing = False
+        self._exited = False
+        self._outdated = False  # the cause is from an earlier run of the command
+        self._dials_due = 0  # Dask logs one wait for each worker, even when all is well
+        self._dials = 0
+        self._suspect: Event | None = None  # an error that may have been only a task's
+        self._stall: Event | None = None
+        self._missing_command: Event | None = None
+        self._kills: dict[str, list[Event]] = {}
+
+    def follow(self, event: Event) -> None:
+        if event.meaning in CAUSES:
+            self._failure(event)
+        else:
+            getattr(self, "_on_" + event.meaning.replace("-", "_"))(event)
+
+    def _blame(self, cause: str, *events: Event) -> None:
+        if cause == self.cause:
+            self.evidence.extend(events)
+        elif not self.cause or self._outdated or CAUSES[cause].rank >= CAUSES[self.cause].rank:
+            self.cause, self.evidence = cause, list(events)
+        self._outdated = self.planned_exit = False
+
+    def _acquit(self) -> None:
+        self.cause, self.evidence, self._suspect, self._outdated = None, [], None, False
+
+    def _failure(self, event: Event) -> None:
+        cause, sign = event.meaning, event.sign
+        if cause == "scheduler-unreachable":
+            cause = self._meaning_of_no_answer(event)
+        if not cause or (cause == "scheduler-lost" and self._closing and cause != self.cause):
+            return  # connections break in every orderly close
+        if cause == "cancelled":
+            was_leaving, self._closing = self._closing and self.planned_exit, True
+            if was_leaving:
+                return
+            if self.cause == "memory-paused":
+                self._acquit()
+        if self._serving and not (CAUSES[cause].after_join or sign.after_join):
+            self._suspect = event
+            return
+        if cause in _REPEATS_OUTLAST_A_JOIN and (sign.retries or "by signal" in sign.text):
+            self._kills.setdefault(cause, []).append(event)
+        self._blame(cause, event)
+        if sign.retries:
+            self.gave_up = self._exited
+        elif sign.final and cause == self.cause:
+            self.gave_up = True
+
+    def _meaning_of_no_answer(self, event: Event) -> str:
+        if self._joined:
+            # Workers also dial each other, and tasks dial anything.
+            names = (*ABOUT_THE_HEAD, self.registered_to or "scheduler")
+            return "scheduler-lost" if any(name in event.line for name in names) else ""
+        # One refusal on loopback may be a local scheduler that has gone.
+        keeps_trying = event.meaning == "dial" or event.sign.retries
+        is_elsewhere = any(not compiled(_LOOPBACK).search(own) for own in self.addresses)
+        if (keeps_trying or is_elsewhere) and compiled(_LOOPBACK).search(event.line):
+            return "wrong-interface"
+        return "scheduler-unreachable"
+
+    def _on_cut(self, _event: Event) -> None:
+        # Anything may have happened in the part that was not read, a join included.
+        self._acquit()
+        self.gave_up = self.unexplained = self._exited = self._closing = False
+
+    def _on_launch(self, _event: Event) -> None:
+        if self._exited or self.gave_up or self.cause in ("walltime", "preempted", "cancelled"):
+            self.relaunched = self._outdated = True
+            self._joined = False
+            self._dials = self._dials_due = 0
+        if self.cause and CAUSES[self.cause].outlived:
+            self._acquit()
+        self.gave_up = self._exited = self._closing = self._serving = False
+        self._missing_command = None
+
+    def _on_start(self, event: Event) -> None:
+        self._on_launch(event)
+        self.addresses[event.address] = None
+        self._dials_due += 1
+
+    def _on_dial(self, event: Event) -> None:
+        self._dials += 1
+        self.gave_up = self._exited = False
+        if self._dials_due:
+            self._dials_due -= 1
+        elif self._dials > 1 and (cause := self._meaning_of_no_answer(event)):
+            self._blame(cause, event)
+
+    def _on_join(self, event: Event) -> None:
+        self.registered_to = event.address or self.registered_to
+        self.has_registered = self._joined = self._serving = True
+        self.gave_up = self.unexplained = self._exited = self._closing = False
+        self._stall = self._missing_command = None
+        self._acquit()
+        for cause, kills in self._kills.items():
+            if len(kills) > 1:
+                self.cause, self.evidence, self._outdated = cause, kills[-3:], True
+
+    def _on_resume(self, _event: Event) -> None:
+        if self.cause == "memory-paused":
+            self._acquit()
+
+    def _on_stall(self, event: Event) -> None:
+        self._stall = event
+
+    def _on_dropped(self, event: Event) -> None:
+        if self._stall and event.start - self._stall.end < _NEARBY_CHARACTERS:
+            self._blame("heartbeat-lost", self._stall, event)
+            self._closing = True
+        else:
+            self._on_planned(event)
+
+    def _on_planned(self, _event: Event) -> None:
+        if self._closing and self.cause:
+            return
+        if self._serving and self.cause and CAUSES[self.cause].rank < Rank.STATED_KILL:
+            self._acquit()  # it lived with that until it was told to go
+        self._closing, self._serving, self._suspect = True, False, None
+        self.planned_exit, self.unexplained = True, False
+
+    def _on_deadline(self, event: Event) -> None:
+        if self.cause is None or self.cause == "cancelled":
+            cause = self._meaning_of_no_answer(event) if self._dials else "slow-start"
+            self._blame(cause or "scheduler-lost", event)
+
+    def _on_restart(self, event: Event) -> None:
+        self.gave_up = self._exited = False
+        if event.sign.text == "Restarting worker":
+            if not (self._closing and self.planned_exit):
+                self.restarts += 1
+                self._died(event)
+            self._closing = self._serving = False
+
+    def _on_death(self, event: Event) -> None:
+        if "Failed to start worker process.  Restarting" in event.line:
+            self._blame("slow-start", event)
+            self.gave_up = False
+        elif event.sign.text.startswith("Traceback"):
+            # A registered worker logs tracebacks and carries on; one that has exited does not.
+            self.unexplained |= self._exited and not self.planned_exit
+        elif not (self._closing and self.planned_exit):
+            self._died(event)
+
+    def _died(self, event: Event) -> None:
+        self._accuse_suspect(event)
+        self.unexplained, self.planned_exit, self._serving = True, False, False
+
+    def _accuse_suspect(self, event: Event) -> None:
+        if self._suspect and event.start - self._suspect.end < _NEARBY_CHARACTERS:
+            self._blame(self._suspect.meaning, self._suspect)
+        self._suspect = None
+
+    def _on_close(self, event: Event) -> None:
+        if self._serving and not self._closing and self.cause is None:
+            # Before 2022.11 Dask gave no reason, and an unprompted close was an orderly one.
+            reason = event.line.partition("Reason: ")[2].strip()
+            self.planned_exit = reason in (
+                "",
+                "nanny-close",
+                "worker-close",
+                "nanny-close-gracefully",
+            )
+            if not self.planned_exit:
+                self._died(event)
+        self._closing, self._serving = True, False
+
+    def _on_exit(self, event: Event) -> None:
+        if not self._closing:
+            self._died(event)
+        self.gave_up = self._exited = True
+        if self._missing_command and event.line.rstrip(". ").endswith("127"):
+            self._blame("bad-command", self._missing_command, event)
+
+    def _on_missing_command(self, event: Event) -> None:
+        self._missing_command = event
