@@ -192,13 +192,16 @@ class _Run:
             time.sleep(pause)
             queues = self.monitor.reread_queues([view.job.id for view in staying])
             there = {
-                (job.id, job.script_key)
+                (job.id, mark)
                 for queue in queues
                 for job in (queue.value.jobs if queue.value else ())
                 if job.state != "ended" and not job.leaving
+                # One of the two can change when a job starts, but never both.
+                for mark in (job.handle, job.script_key)
             }
             for view in staying:
-                if (view.job.id, view.job.script_key) not in there:
+                job = view.job
+                if there.isdisjoint([(job.id, job.handle), (job.id, job.script_key)]):
                     self.done[view.job.id] = None
                     self.failed.pop(view.job.id, None)
             # One look is enough for a job whose cancellation the batch system refused.

@@ -15,7 +15,7 @@ def objection(plan: Plan, planned: JobView, fresh: JobView | None, now: float) -
     if job.state == "ended" or job.leaving:
         return "it has ended already"
     was_running = before.state == "running"
-    if job.script_key != before.script_key or (was_running and job.handle != before.handle):
+    if job.handle != before.handle and (was_running or job.script_key != before.script_key):
         return "another job has taken its name"
     if was_running and (job.state != "running" or job.run != before.run):
         return "it has been restarted since"

@@ -1,6 +1,7 @@
 """A real terminal: one tmux pane on a private server."""
 
 import re
+import signal
 import tempfile
 from pathlib import Path
 
@@ -64,9 +65,11 @@ class Pane:
         """The command's exit code, or minus the signal that ended it."""
 
         def ending():
-            code, signal = self._show("pane_dead_status", "pane_dead_signal").split(",")
-            assert code or signal, self.capture()
-            return code or f"-{signal}"
+            # tmux can miss the real one, and then never reaps the command.
+            self._server.send_signal(signal.SIGCHLD)
+            code, killed_by = self._show("pane_dead_status", "pane_dead_signal").split(",")
+            assert code or killed_by, self.capture()
+            return code or f"-{killed_by}"
 
         return int(until(ending, seconds, "the command to end"))
 

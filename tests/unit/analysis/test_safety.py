@@ -1,4 +1,4 @@
-"""Whatever the evidence, a job that has a worker, or whose sources are unread, is never cleanable."""
+"""Whatever the evidence, a job with a worker, or with an unread source, is never cleanable."""
 
 from typing import get_args
 

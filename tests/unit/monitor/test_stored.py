@@ -14,7 +14,7 @@ STORED = Path(__file__).parents[2] / "samples/stored"
 DAMAGE = (
     b'\x00\xff{"kind": "job"\n["job"]\n{"format": 1, "at": "x", "kind": "log"}\n'
     b'{"format": 1, "at": 1800000000, "kind": "log", "path": "p", "log": {"evidence": 3}}\n'
-    b'{"format": 1, "cluster": "tcp://192.0.2.1:8786", "scheduler": "Scheduler-1", "seconds": "x"}\n'
+    b'{"format": 1, "cluster": "tcp://192.0.2.1:8786", "scheduler": 1, "seconds": "x"}\n'
 )
 
 
