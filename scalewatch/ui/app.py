@@ -26,7 +26,7 @@ class ScalewatchApp(App[None], inherit_bindings=False):
 
     def __init__(self, monitor: Monitor) -> None:
         ascii_only = monitor.settings.ascii or lacks_unicode()
-        self.canvas = Canvas(ascii_only=ascii_only, colour=not lacks_colour())
+        self.canvas = Canvas(self.write, ascii_only=ascii_only, colour=not lacks_colour())
         super().__init__(driver_class=Terminal, ansi_color=True)
         self.session = Session(monitor, self)
         self.session.open(Overview(self.session))
@@ -91,6 +91,10 @@ class ScalewatchApp(App[None], inherit_bindings=False):
             self._paint()
         except Exception as error:
             self._handle_exception(error)
+
+    def write(self, data: str) -> None:
+        if self._driver:
+            self._driver.write(data)
 
     def _paint(self) -> None:
         self.canvas.show(self.session.draw(*self.size), *self.size)

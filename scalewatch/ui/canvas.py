@@ -1,9 +1,9 @@
-"""The one widget: it shows the lines it is given, and repaints only those that changed."""
+"""The one widget: it shows the lines it is given, and repaints only the cells that changed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import takewhile
 
+from rich.control import Control
 from rich.segment import Segment
 from rich.style import Style
 from textual.geometry import Region
@@ -13,13 +13,16 @@ from textual.widget import Widget
 from scalewatch.ui.lines import BLANK, Line, cells, fit
 from scalewatch.ui.look import to_ascii
 
+_JUMP_BYTES = 8  # a shorter gap costs less to rewrite than to skip
+
 
 class Canvas(Widget):
     ALLOW_SELECT = False
     DEFAULT_CSS = "Canvas { width: 100%; height: 100%; }"
 
-    def __init__(self, *, ascii_only: bool, colour: bool) -> None:
+    def __init__(self, write: Callable[[str], None], *, ascii_only: bool, colour: bool) -> None:
         super().__init__()
+        self._write = write
         self._ascii_only = ascii_only
         self._colour = colour
         self._given: list[Line] = []
@@ -32,15 +35,18 @@ class Canvas(Widget):
             self.strips = [self._strip(line, width) for line in given]
             self.refresh()
         else:
-            changed = []
-            for y, line in enumerate(given):
-                if line != self._given[y]:
-                    old, self.strips[y] = self.strips[y], self._strip(line, width)
-                    if extent := width - _common_end(old, self.strips[y]):
-                        changed.append(Region(0, y, extent, 1))
-            if changed:
-                self.refresh(*changed)
+            changed = (y for y, line in enumerate(given) if line != self._given[y])
+            if update := "".join(self._replace(y, self._strip(given[y], width)) for y in changed):
+                self._write(update)
         self._given, self._width = given, width
+
+    def _replace(self, y: int, new: Strip) -> str:
+        """What to send the terminal. Textual would send each line from its left edge."""
+        old, self.strips[y] = self.strips[y], new
+        return "".join(
+            Control.move_to(start, y).segment.text + new.crop(start, end).render(self.app.console)
+            for start, end in _changed_runs(old, new)
+        )
 
     def render_line(self, y: int) -> Strip:
         return self.strips[y] if y < len(self.strips) else Strip([Segment(" " * self.size.width)])
@@ -64,14 +70,19 @@ def _style(name: str, colour: bool) -> Style | None:
     return Style.parse(name) if colour else Style.parse(name).without_color
 
 
-def _common_end(old: Strip, new: Strip) -> int:
-    """How many cells at the right are the same. Textual always repaints from the left edge."""
-    same = 0
-    for before, after in zip(reversed(old), reversed(new), strict=False):
-        if before != after:
-            if before.style == after.style and (before.text + after.text).isascii():
-                pairs = zip(reversed(before.text), reversed(after.text), strict=False)
-                same += sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-            break
-        same += cells(after.text)
-    return same
+def _changed_runs(old: Strip, new: Strip) -> list[tuple[int, int]]:
+    """Where each run of differing cells starts and ends."""
+    before, after = (
+        [(char, segment.style) for segment in strip for char in segment.text]
+        for strip in (old, new)
+    )
+    if before == after:
+        return []
+    if not all(cells(char) == 1 for char in {*old.text, *new.text}):
+        return [(0, new.cell_length)]
+    runs: list[tuple[int, int]] = []
+    for x, (was, now) in enumerate(zip(before, after, strict=True)):
+        if was != now:
+            start = runs.pop()[0] if runs and x - runs[-1][1] < _JUMP_BYTES else x
+            runs.append((start, x + 1))
+    return runs

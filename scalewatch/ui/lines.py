@@ -97,11 +97,8 @@ def hint_line(hints: Sequence[Hint], width: int, keep_last: int = 1) -> Line:
 
 
 def coarse_age(seconds: float) -> str:
-    """In ever larger steps, because each change is a repaint."""
-    if seconds < 60:
-        return "<1m"
-    step = 60 if seconds < 300 else 300
-    return short_duration(seconds // step * step)
+    """Never in seconds, because each change is a repaint."""
+    return "<1m" if seconds < 60 else short_duration(seconds // 60 * 60)
 
 
 def verbatim(text: str, width: int, style: str = "") -> list[Line]:

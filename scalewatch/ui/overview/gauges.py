@@ -46,15 +46,15 @@ def shortfall_style(cluster: ClusterView) -> str:
 
 def history_line(values: Sequence[int | None], highest: int, width: int) -> str:
     if not values:
-        return ""
+        return " " * width
     # Each cell shows the last value of its span, so the right edge is always the present.
     picked = (values[((cell + 1) * len(values) - 1) // width] for cell in range(width))
-    return "".join(" " if value is None else level(value, highest) for value in picked)
+    return "".join(" " if value is None else level(value, highest, 4) for value in picked)
 
 
-def level(value: float, highest: float) -> str:
-    """The lowest mark is kept for zero, and the top one is short so as not to touch the bar."""
-    return LEVELS[max(1, round(6 * value / highest))] if value > 0 else LEVELS[0]
+def level(value: float, highest: float, steps: int = 6) -> str:
+    """The lowest mark is kept for zero, and the top one stops short of the line above."""
+    return LEVELS[max(1, round(steps * value / highest))] if value > 0 else LEVELS[0]
 
 
 def gauges(cluster: ClusterView, width: int) -> Gauges:

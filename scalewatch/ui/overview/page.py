@@ -4,9 +4,11 @@ from importlib import import_module
 
 from scalewatch.model.assessment import WORST_FIRST, ClusterView, Finding
 from scalewatch.ui.lines import BLANK, Hint, Line, hint_line, paragraph
-from scalewatch.ui.overview import summary
+from scalewatch.ui.overview.clusters import cluster_list, opened_cluster
+from scalewatch.ui.overview.empty import nothing_found
+from scalewatch.ui.overview.header import header, problems
 from scalewatch.ui.overview.job_list import JobList
-from scalewatch.ui.overview.summary import Rank, Ranked
+from scalewatch.ui.overview.ranks import Ranked, best
 from scalewatch.ui.page import Page, edited, entry_line, extended, movement
 from scalewatch.ui.session import Session
 
@@ -70,15 +72,15 @@ class Overview(Page):
     def draw(self, width: int, height: int) -> list[Line]:
         self.follow_assessment()
         session, cluster = self.session, self.cluster
-        parts = [*summary.header(session, width), *summary.problems(session.assessment, width)]
+        parts = [*header(session, width), *problems(session.assessment, width)]
         if cluster:
-            parts += summary.cluster_list(session.assessment, cluster.id, width, height)
-            parts += summary.opened_cluster(session, cluster, width)
+            parts += cluster_list(session.assessment, cluster.id, width, height)
+            parts += opened_cluster(session, cluster, width)
         else:
-            parts += summary.nothing_found(session.assessment, width)
+            parts += nothing_found(session.assessment, width)
         below = [*self._message(width, height), self._footer(width)]
         room = max(0, height - len(below))
-        self._above = _best(parts, room, len(self.jobs.rows) if cluster else None)
+        self._above = best(parts, room, len(self.jobs.rows) if cluster else None)
         lines = [part.line for part in self._above]
         self._list_rows = room - len(lines) - 1
         if cluster and self._list_rows > 0:
@@ -142,7 +144,7 @@ class Overview(Page):
         elif key == "escape":
             self.jobs.filter, self.jobs.only, self.jobs.marked = "", None, set()
         elif key == "u":
-            self.session.in_background(self.session.monitor.refresh, _nothing, self.session.say)
+            self.session.monitor.refresh()
         elif key == "q":
             self.session.display.exit()
         elif key in _ACTIONS:
@@ -170,18 +172,3 @@ class Overview(Page):
         elif self.cluster and 0 <= row < min(self._list_rows, len(self.jobs.rows)):
             self._chosen = self.cluster.id
             self.jobs.move(self.jobs.top + row - self.jobs.cursor)
-
-
-def _nothing(_: object) -> None:
-    pass
-
-
-def _best(parts: list[Ranked], room: int, job_count: int | None) -> list[Ranked]:
-    """The lines that earn a place, in their order, once the job list has had its claim."""
-    claims = [part.rank for part in parts]
-    if job_count is not None:
-        wanted = [Rank.FIRST_ROWS] * 3 + [Rank.MORE_ROWS] * 3 + [Rank.EXTRA] * (room // 3 - 4)
-        if room >= 11:
-            claims += wanted[: max(1, job_count) + 1]
-    order = sorted(range(len(claims)), key=claims.__getitem__)
-    return [parts[index] for index in sorted(order[:room]) if index < len(parts)]

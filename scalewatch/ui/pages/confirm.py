@@ -155,7 +155,8 @@ class Confirm(Sheet):
         hints: list[Hint] = []
         lead = ""
         if self._seconds_left is not None:
-            lead = f" Cancelling {sure:,} in {self._seconds_left} s "
+            what = f"Cancelling {sure:,} in" if width >= 64 else "Going in"
+            lead = f" {what} {self._seconds_left} s "
             hints.append(("enter", "now"))
         elif self._enter_consents and (self._plan.action == "clean" or sure < every):
             hints.append(("enter", f"{self._verb} {sure:,}"))

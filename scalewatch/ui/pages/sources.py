@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from scalewatch.ui.lines import BLANK, Line, paragraph
+from scalewatch.ui.overview.header import source_state
 from scalewatch.ui.overview.page import Overview
-from scalewatch.ui.overview.summary import source_state
 from scalewatch.ui.page import Sheet
 
 

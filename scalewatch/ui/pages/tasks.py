@@ -51,7 +51,7 @@ class Tasks(Sheet):
     def body(self, width: int) -> Sequence[Line]:
         if self._sample and self._sample.tasks and self._drawn[0] != width:
             workers = self._cluster.view.workers if self._cluster.view else ()
-            names = {one.address: one.ip or one.hostname or one.name for one in workers}
+            names = {one.address: one.name or one.ip for one in workers}
             if len(set(names.values())) < len(names):
                 names = {address: f"{name} {address[:6]}" for address, name in names.items()}
             self._drawn = (width, timeline(self._sample, names, width))
@@ -76,7 +76,7 @@ def timeline(sample: TaskSample, names: dict[str, str], width: int) -> list[Line
     start = max(max(task.submitted_ago, task.started_ago or 0.0) for task in tasks)
     end = min(task.ended_ago or 0.0 for task in tasks)
     labels = {node: names.get(node) or node[:12] or "unplaced" for node in running}
-    label_width = min(width // 4, max([8, *map(len, labels.values())]))
+    label_width = min(width // 4, max([9, *map(len, labels.values())]))
     size = max(10, width - label_width - _COUNT_WIDTH - 3)
 
     def row(label: str, count: str, load: list[int], most: int, style: str) -> Line:
@@ -99,7 +99,7 @@ def timeline(sample: TaskSample, names: dict[str, str], width: int) -> list[Line
         BLANK,
         [(f" {pad('NODE', label_width)}{'TASKS':>{_COUNT_WIDTH}} {axis}", "dim")],
         row("waiting", f"{len(tasks) - started:,}", waiting, most_of_all, "yellow"),
-        row("started", f"{started:,}", every, most_of_all, "blue"),
+        row("all nodes", f"{started:,}", every, most_of_all, "blue"),
         BLANK,
     ]
     for node in sorted(running, key=lambda node: (-len(running[node]), labels[node])):
@@ -113,7 +113,7 @@ def _headline(tasks: Sequence[Task], running: dict[str, list[Interval]]) -> str:
     longest = short_duration(max(began - ended for began, ended in map(_wait, tasks)))
     return (
         f"{plural(len(tasks), 'task')}, {plural(len(running), 'node')}, {spread} each. "
-        f"The longest wait was {longest}."
+        f"The longest wait was {longest}. Height shows tasks at once."
     )
 
 
