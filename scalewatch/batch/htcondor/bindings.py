@@ -8,7 +8,7 @@ from typing import Any
 from scalewatch.batch import bindings
 from scalewatch.batch.htcondor.reader import BRIEF_SECONDS, QUEUE_SECONDS, Ad, AdKind, Schedd
 
-_AD_TYPES = {"submitters": "Submitter", "schedd": "Schedd", "startd": "Startd"}
+_AD_TYPES = {"submitters": "Submitter", "schedd": "Schedd", "slots": "Startd"}
 
 
 def installed_module() -> str | None:
@@ -33,8 +33,8 @@ class BindingsReader:
     ) -> list[Ad]:
         return list(_call("_history", BRIEF_SECONDS, schedd, constraint, attributes, until, most))
 
-    def remove(self, schedd: Schedd, constraint: str, reason: str) -> bool:
-        return bool(_call("_remove", QUEUE_SECONDS, schedd, constraint, reason))
+    def remove(self, schedd: Schedd, constraint: str, reason: str) -> None:
+        _call("_remove", QUEUE_SECONDS, schedd, constraint, reason)
 
 
 def _call(name: str, seconds: float, *arguments: object) -> Any:
@@ -88,11 +88,10 @@ def _history(
     return _plain(_connect(schedd).history(constraint, attributes, match=most, since=until))
 
 
-def _remove(schedd: list[Any], constraint: str, reason: str) -> bool:
+def _remove(schedd: list[Any], constraint: str, reason: str) -> None:
     htcondor = _module()
     # htcondor2 drops a reason unless it comes paired with a code.
     why = (reason, 0) if htcondor.__name__ == "htcondor2" else reason
     totals = _connect(schedd).act(htcondor.JobAction.Remove, constraint, why)
     if totals is not None and totals.get("TotalPermissionDenied"):
         raise PermissionError("the schedd does not let you remove these jobs")
-    return totals is not None and bool(totals.get("TotalSuccess"))

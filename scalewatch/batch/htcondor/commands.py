@@ -47,7 +47,9 @@ class CommandsReader:
         return dict(zip(defined, values, strict=True))
 
     def collector(self, kind: AdKind, constraint: str, attributes: Sequence[str]) -> list[Ad]:
-        return _ads(["condor_status", f"-{kind}"], constraint, attributes, BRIEF_SECONDS)
+        # Slots are the default. Recent versions take -startd to mean the daemons instead.
+        which = [] if kind == "slots" else [f"-{kind}"]
+        return _ads(["condor_status", *which], constraint, attributes, BRIEF_SECONDS)
 
     def queue(self, schedd: Schedd, constraint: str, attributes: Sequence[str]) -> list[Ad]:
         return _ads(["condor_q", *_at(schedd), "-allusers"], constraint, attributes, QUEUE_SECONDS)
@@ -59,7 +61,7 @@ class CommandsReader:
         argv = ["condor_history", *_at(schedd), *limits]
         return _ads(argv, constraint, attributes, BRIEF_SECONDS)
 
-    def remove(self, schedd: Schedd, constraint: str, reason: str) -> bool:
+    def remove(self, schedd: Schedd, constraint: str, reason: str) -> None:
         # Never with a job id as well: condor_rm removes that job whatever the constraint says.
         argv = ["condor_rm", *_at(schedd), "-reason", reason, "-constraint", constraint]
         done = commands.run(argv, QUEUE_SECONDS)
@@ -67,7 +69,6 @@ class CommandsReader:
         errors = re.sub(r"Couldn't find/remove all jobs matching.*", "", done.stderr).strip()
         if errors:
             done._replace(stderr=errors).checked()
-        return done.code == 0
 
 
 def tail(schedd_name: str, job_number: str, stream: str) -> str:

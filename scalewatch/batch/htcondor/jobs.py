@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from scalewatch.batch.htcondor import reasons
 from scalewatch.batch.htcondor.logs import log_paths
-from scalewatch.batch.htcondor.reader import Ad, number, quoted, string
+from scalewatch.batch.htcondor.reader import Ad, number, string
 from scalewatch.batch.htcondor.scripts import script_key
 from scalewatch.host.text import clean
 from scalewatch.model.errors import SourceError
@@ -76,16 +76,6 @@ def to_job(ad: Ad, schedd: str, login: str, now: int) -> Job:
     if status in (RUNNING, SENDING_OUTPUT, SUSPENDED):
         return _running(job, ad, status, now)
     return _ended(job, ad, status, now) if status in (REMOVED, COMPLETED) else _queued(job, ad)
-
-
-def still_the_same(job: Job) -> str:
-    """A constraint for this job alone, and only while it has not started, stopped or restarted."""
-    starts = int(job.run.partition(".")[0])
-    states = (RUNNING, SENDING_OUTPUT, SUSPENDED) if job.state == "running" else (IDLE, HELD)
-    return (
-        f"(GlobalJobId =?= {quoted(job.handle)} && (NumShadowStarts ?: 0) == {starts}"
-        f" && member(JobStatus, {{{','.join(map(str, states))}}}))"
-    )
 
 
 def _queued(job: Job, ad: Ad) -> Job:

@@ -1,5 +1,6 @@
 """Where an HTCondor job's output is: in a file here, or still in its sandbox."""
 
+import math
 import os
 import shutil
 import threading
@@ -15,8 +16,8 @@ from scalewatch.model.limits import LOG_TAIL_BYTES
 from scalewatch.model.logs import LogText
 
 _IN_SANDBOX = "sandbox:"
-_PAUSE_SECONDS = 60.0
-_MOST_TAILS_PER_PAUSE = 10
+_TAILS_PER_MINUTE = 10
+_FORGET_SECONDS = 600.0
 _ADVICE = "add `stream_error = true` to its submit file"
 
 
@@ -47,7 +48,9 @@ class Sandboxes:
     """Each read is a call to the schedd and to the job's machine, so they are rationed."""
 
     def __init__(self) -> None:
-        self._recent: dict[str, tuple[float, LogText | str]] = {}
+        self._asked_at: dict[str, float] = {}
+        self._fetched_at: dict[str, float] = {}
+        self._answers: dict[str, LogText | str] = {}
         self._lock = threading.Lock()
 
     def read(self, job: Job, path: str, known_signature: str) -> LogText | None:
@@ -55,21 +58,27 @@ class Sandboxes:
             raise SourceError("its log can be fetched only while its program runs")
         if not shutil.which("condor_tail"):
             raise SourceError(f"its log is on its machine and condor_tail is not here; {_ADVICE}")
-        with self._lock:
-            now = time.monotonic()
-            self._recent = {p: r for p, r in self._recent.items() if now - r[0] < _PAUSE_SECONDS}
-            due = path not in self._recent and len(self._recent) < _MOST_TAILS_PER_PAUSE
-            waiting = f"its log is on its machine, waiting its turn to be fetched; {_ADVICE}"
-            if due:
-                self._recent[path] = (now, waiting)
-            answer = self._recent.get(path, (now, waiting))[1]
-        if due:
-            answer = _fetch(job, path.rpartition("/")[2])
-            with self._lock:
-                self._recent[path] = (now, answer)
+        if self._takes_turn(path):
+            self._answers[path] = _fetch(job, path.rpartition("/")[2])
+        waiting = f"its log is on its machine, waiting its turn to be fetched; {_ADVICE}"
+        answer = self._answers.get(path, waiting)
         if isinstance(answer, str):
             raise SourceError(answer)
         return None if answer.signature == known_signature else answer
+
+    def _takes_turn(self, path: str) -> bool:
+        with self._lock:
+            now = self._asked_at[path] = time.monotonic()
+            for old in [p for p, at in self._asked_at.items() if now - at > _FORGET_SECONDS]:
+                for record in (self._asked_at, self._fetched_at, self._answers):
+                    record.pop(old, None)
+            # Long enough for every other log to have had its turn.
+            pause = 60 * max(1, len(self._asked_at) / _TAILS_PER_MINUTE)
+            lately = sum(now - at < 60 for at in self._fetched_at.values())
+            if lately >= _TAILS_PER_MINUTE or now - self._fetched_at.get(path, -math.inf) < pause:
+                return False
+            self._fetched_at[path] = now
+            return True
 
 
 def _fetch(job: Job, stream: str) -> LogText | str:

@@ -7,7 +7,7 @@ from scalewatch.model.errors import FailureKind, SourceError
 
 # As `condor_q -json` prints it: undefined attributes are absent, and expressions are strings.
 Ad = dict[str, Any]
-AdKind = Literal["submitters", "schedd", "startd"]
+AdKind = Literal["submitters", "schedd", "slots"]
 
 QUEUE_SECONDS = 25.0  # HTCondor gives up by itself, with a reason, after 20
 BRIEF_SECONDS = 10.0  # for everything that we can do without
@@ -46,8 +46,8 @@ class Reader(Protocol):
     ) -> list[Ad]:
         """Newest first, stopping at the first job of anyone's for which `until` is true."""
 
-    def remove(self, schedd: Schedd, constraint: str, reason: str) -> bool:
-        """Whether it removed anything."""
+    def remove(self, schedd: Schedd, constraint: str, reason: str) -> None:
+        """Matching no job is not a failure."""
 
 
 def quoted(text: str) -> str:

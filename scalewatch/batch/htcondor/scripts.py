@@ -3,9 +3,9 @@
 import os
 import re
 import shlex
-import zlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
+from hashlib import blake2b
 
 from scalewatch.batch.htcondor.reader import Ad, number, string
 from scalewatch.host import files
@@ -21,6 +21,7 @@ _PROGRAM = re.compile(
 )
 _WORD = re.compile(r"(?:[^\s']+|'[^']*')+")
 _QUOTED = re.compile(r"'((?:[^']|'')*)'")
+_NAME_NUMBER = re.compile(r"(--name' '[^' ]*-)[0-9]+(?=' ')")
 _MENTIONS_AN_ENGINE = re.compile(r"dask|crew|\bray\b")
 
 # A path to its text (None if it is not a shell script) and when it was modified.
@@ -37,11 +38,21 @@ def split_arguments(text: str) -> list[str]:
 def script_key(ad: Ad, handle: str, starts: int) -> str:
     """One for each job, since those of one submission may differ in their environment."""
     command = (
-        f"{ad.get('Cmd')} {ad.get('Arguments')} {ad.get('Args')}"  # condor_qedit can change it
+        f"{ad.get('Cmd')} {ad.get('Arguments')} {ad.get('Args')}"  # condor_qedit may change it
     )
-    # A script file is read afresh at every start.
-    run = "" if "DaskWorkerName" in ad else f"#{starts}"
-    return f"{handle}#{zlib.crc32(command.encode(errors='replace')):x}{run}"
+    if "DaskWorkerName" not in ad:
+        return f"{handle}#{_digest(command)}#{starts}"  # a script file is read at every start
+    if starts or ad.get("JobStatus") == 2 or not command.startswith("/bin/sh -c "):
+        return f"{handle}#{_digest(command)}"
+    # A Dask cluster's jobs differ only in their workers' names, which matter once they start.
+    rest = [ad.get(name) for name in ("Iwd", "PreCmd", "PostCmd", "MaxHosts", "RequestGPUs")]
+    unnamed = _NAME_NUMBER.sub(lambda found: found[1], command)
+    return _digest(f"{unnamed} {rest}")
+
+
+@lru_cache(maxsize=64)
+def _digest(text: str) -> str:
+    return blake2b(text.encode(errors="replace"), digest_size=10).hexdigest()
 
 
 def file_reader() -> ReadFile:

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from scalewatch.batch.base import BatchSystem
-from scalewatch.batch.htcondor import checkup, logs, scripts
+from scalewatch.batch.htcondor import checkup, logs, removal, scripts
 from scalewatch.batch.htcondor.bindings import BindingsReader, installed_module
 from scalewatch.batch.htcondor.commands import CommandsReader
 from scalewatch.batch.htcondor.events import EventLogs
 from scalewatch.batch.htcondor.history import History
-from scalewatch.batch.htcondor.jobs import ATTRIBUTES, still_the_same, to_job
+from scalewatch.batch.htcondor.jobs import ATTRIBUTES, to_job
 from scalewatch.batch.htcondor.reader import (
     BRIEF_SECONDS,
     QUEUE_SECONDS,
@@ -39,7 +39,6 @@ from scalewatch.settings import Settings
 # Some sites forbid frequent queries. With event logs, the timer only has new jobs to find.
 _POLL_SECONDS = 60.0
 _POLL_WITH_EVENTS_SECONDS = 180.0
-_JOBS_PER_CONSTRAINT = 200
 # Stands for the schedds that a silent collector hides, so that they show as a failed source.
 _UNFOUND = Schedd("")
 _NO_COMMANDS = "condor_q is not on PATH; load HTCondor's module if you use it"
@@ -192,21 +191,7 @@ class HTCondor(BatchSystem):
         return found
 
     def cancel(self, ref: QueueRef, jobs: Sequence[Job], reason: str) -> dict[str, str]:
-        schedd = _schedd_of(ref)
-        failures: dict[str, str] = {}
-        why = reason if reason.startswith("scalewatch") else f"scalewatch: {reason}"
-        for start in range(0, len(jobs), _JOBS_PER_CONSTRAINT):
-            some = jobs[start : start + _JOBS_PER_CONSTRAINT]
-            constraint = " || ".join(map(still_the_same, some))
-            try:
-                removed = self._reader.remove(schedd, constraint, clean(why, 300))
-            except SourceError as error:
-                failure = str(explained(error, f"the schedd {schedd.name}"))
-                return failures | dict.fromkeys((job.id for job in jobs[start:]), failure)
-            if not removed:
-                changed = "it has started, stopped or left the queue since it was checked"
-                failures |= dict.fromkeys((job.id for job in some), changed)
-        return failures
+        return removal.remove(self._reader, _schedd_of(ref), self._owned, jobs, reason)
 
     def read_log(self, job: Job, path: str, known_signature: str = "") -> LogText | None:
         if logs.is_in_sandbox(path):
@@ -218,7 +203,7 @@ class HTCondor(BatchSystem):
         usable = 'DynamicSlot =!= true && (State == "Unclaimed" || State == "Claimed")'
         wanted = ["Machine", "State", "Cpus", "Memory", "GPUs"]
         free: dict[str, list[Ad]] = {}
-        for slot in self._reader.collector("startd", usable, wanted):
+        for slot in self._reader.collector("slots", usable, wanted):
             slots = free.setdefault(clean(string(slot, "Machine")), [])
             if slot.get("State") == "Unclaimed":
                 slots.append(slot)

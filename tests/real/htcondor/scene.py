@@ -4,7 +4,6 @@ from tests.lab import install
 from tests.lab.htcondor import FIRST
 from tests.lab.notebook import Notebook
 from tests.lab.user import User
-from tests.lab.wait import until
 
 # Readings are otherwise shared for 15 seconds, which every wait would have to sit out.
 BRISK = {"SCALEWATCH_INTERVAL": "1s"}
@@ -36,19 +35,3 @@ def user_with(pool, module):
         (user.home / "bin" / name).symlink_to(f"/usr/bin/{name}")
     pool.give_token(user)
     return user
-
-
-def jobs_in(status):
-    return {job["id"]: job for cluster in status["clusters"] for job in cluster["jobs"]}
-
-
-def wait_for_verdicts(user, verdicts, *flags):
-    """The first status in which each of these jobs has its verdict."""
-
-    def reached():
-        status = user.status(*flags)
-        found = {job_id: job["verdict"] for job_id, job in jobs_in(status).items()}
-        assert verdicts.items() <= found.items(), status
-        return status
-
-    return until(reached, 90, f"the verdicts {verdicts}", every_s=1)

@@ -2,8 +2,9 @@ import pytest
 
 from tests.contract import WORKER, Contract, Driver
 from tests.lab import install
-from tests.lab.htcondor import FIRST, SECOND
+from tests.lab.htcondor import CPUS, FIRST, HOST, SECOND
 from tests.lab.user import User
+from tests.lab.wait import until
 
 
 class HTCondorDriver(Driver):
@@ -46,3 +47,9 @@ class TestHTCondor(Contract):
     def driver(cls, request, pool):
         with User() as alice:
             yield HTCondorDriver(alice, pool, *request.param)
+
+    def test_the_machine_shows_what_is_left_of_it(self, adapter, worker):
+        def free_cpus():
+            return {node.name: node.free_cpus for node in adapter.list_nodes(worker[0])}
+
+        until(free_cpus, accept=lambda free: list(free) == [HOST] and 0 < free[HOST] < CPUS)

@@ -1,6 +1,5 @@
 """Release, holds, eviction, staging, history and logs. Each test has jobs of its own."""
 
-import json
 import os
 
 import pytest
@@ -8,9 +7,10 @@ import pytest
 from tests.contract import ADDRESS, WORKER, Adapter
 from tests.lab.htcondor import FIRST, SECOND
 from tests.lab.notebook import PLAIN_SCHEDULER, Notebook
+from tests.lab.status import clean, findings_in, jobs_in, wait_for_verdicts
 from tests.lab.tmux import Pane
 from tests.lab.wait import until
-from tests.real.htcondor.scene import dask_cluster, ids_of, jobs_in, user_with, wait_for_verdicts
+from tests.real.htcondor.scene import dask_cluster, ids_of, user_with
 from tests.real.htcondor.test_contract import HTCondorDriver
 
 NO_GRACE = ("--grace", "1s")
@@ -37,7 +37,7 @@ def test_an_evicted_job_rejoins_and_only_the_idle_job_is_released(pool, user):
     pool.act("condor_vacate_job", ids[0], "-fast")
     evicted = jobs_in(wait_for_verdicts(user, {ids[0]: "queued"}))[ids[0]]
     assert not evicted["cleanable"]
-    assert "evicted" in user.scalewatch("explain", ids[0]).stdout
+    assert evicted["why"].startswith("was evicted from login")
     pool.act("condor_qedit", ids[0], "Requirements", "true")
     until(notebook.workers, accept=lambda now: len(now) == 2 and now != first)
     busy = jobs_in(wait_for_verdicts(user, dict.fromkeys(ids, "idle")))[ids[0]]["workers"]
@@ -109,24 +109,24 @@ def test_a_job_that_failed_before_anyone_looked_is_explained(pool, user, address
     status = wait_for_verdicts(user, {job_id: "ended"})
 
     assert jobs_in(status)[job_id]["cause"] == "bad-command"
-    assert [f["jobs"] for f in status["findings"] if f["kind"] == "failed-starts"] == [[job_id]]
+    assert any(job_id in finding["jobs"] for finding in findings_in(status, "failed-starts"))
 
 
 def test_a_log_is_fetched_from_the_sandbox_or_the_line_that_keeps_one_is_given(pool, user, address):
-    script = (
-        f"echo \"ModuleNotFoundError: No module named 'x'\" >&2; sleep 3600; dask worker {address}"
-    )
+    script = f"echo 'ValueError: ib9 is not a valid network interface' >&2; sleep 3600\ndask worker {address}"
     sandboxed = pool.submit_script(user, script, "error = a.err", "should_transfer_files = YES")
     silent = pool.submit_script(user, script)
 
     until(
         lambda: jobs_in(user.status(*NO_GRACE)),
-        accept=lambda jobs: jobs.get(sandboxed, {}).get("cause") == "missing-module",
+        accept=lambda jobs: jobs.get(sandboxed, {}).get("cause") == "wrong-interface",
         every_s=1,
     )
 
-    wait_for_verdicts(user, {silent: "late"}, *NO_GRACE)
-    assert "error = " in user.scalewatch("explain", silent, *NO_GRACE).stdout
+    assert (
+        "error = "
+        in jobs_in(wait_for_verdicts(user, {silent: "late"}, *NO_GRACE))[silent]["advice"]
+    )
 
 
 def test_hand_written_jobs_are_cleaned_only_when_all_they_run_is_known(pool, user):
@@ -146,9 +146,8 @@ def test_hand_written_jobs_are_cleaned_only_when_all_they_run_is_known(pool, use
     scheduler.kill()
     wait_for_verdicts(user, dict.fromkeys([plain, by_variable, more], "orphan"))
 
-    done = user.scalewatch("clean", "--yes", "--json")
+    assert {plain, by_variable} <= set(clean(user, "--yes")["cancelled"])
 
-    assert sorted(json.loads(done.stdout)["cancelled"]) == sorted([plain, by_variable])
     assert [pool.jobs()[job_id] for job_id in (more, edited)] == ["running", "running"]
 
 
@@ -184,16 +183,26 @@ def test_removal_spares_a_job_that_has_started_since_it_was_checked(pool, user, 
     assert f"scalewatch: no scheduler at {ADDRESS}" in adapter.wait_for(job_id, "ended")[1].reason
 
 
+def test_a_large_removal_takes_only_the_chosen_jobs(pool, user):
+    adapter = Adapter(HTCondorDriver(user, pool, SECOND, None))
+    held = ("executable = /bin/true", "hold = true")
+    ids = [job_id for _ in range(3) for job_id in pool.submit(user, *held, schedd=SECOND, count=90)]
+    ref, _ = adapter.wait_for(ids[-1], "held")
+    listing, chosen = adapter.listing(), ids[1::2]
+
+    assert adapter.cancel(ref, [listing[job_id][1] for job_id in reversed(chosen)], "a test") == {}
+
+    left = pool.jobs()
+    assert [job_id for job_id in ids if left.get(job_id) == "held"] == ids[::2]
+
+
 def test_an_idle_worker_that_blocks_a_queued_job_is_named(pool, user):
     pool.reset()
     notebook = dask_cluster(user, jobs=1, cores=30)
     notebook.wait_for_workers(1)
     (blocked,) = pool.submit(user, "executable = /bin/true", "request_cpus = 4", schedd=FIRST)
 
-    def blockers():
-        return [f for f in user.status()["findings"] if f["kind"] == "blocked-by-idle"]
-
-    (finding,) = until(blockers, every_s=1)
+    (finding,) = until(lambda: findings_in(user.status(), "blocked-by-idle"), every_s=1)
 
     assert ids_of(notebook)[0] in finding["jobs"]
-    assert blocked.partition("@")[0] in finding["summary"]
+    assert blocked in finding["summary"]

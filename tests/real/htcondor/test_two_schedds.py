@@ -12,15 +12,14 @@ from types import SimpleNamespace
 import pytest
 
 from tests.lab.htcondor import FIRST, SECOND
+from tests.lab.status import jobs_in, wait_for_verdicts
 from tests.lab.tmux import Pane
 from tests.lab.wait import until
 from tests.real.htcondor.scene import (
     NEVER_JOINS,
     dask_cluster,
     ids_of,
-    jobs_in,
     user_with,
-    wait_for_verdicts,
 )
 
 READERS = ("commands", "htcondor2", "htcondor")

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scalewatch.batch.htcondor import reasons, scripts
-from scalewatch.batch.htcondor.jobs import ATTRIBUTES, still_the_same, to_job
+from scalewatch.batch.htcondor import reasons, removal, scripts
+from scalewatch.batch.htcondor.jobs import ATTRIBUTES, to_job
 from scalewatch.model.errors import SourceError
 
 SAMPLES = Path(__file__).parents[2] / "samples/htcondor"
@@ -59,6 +59,19 @@ def test_arguments_follow_htcondors_quoting(raw, words):
 def test_quoted_arguments_come_back(words):
     raw = " ".join("'" + word.replace("'", "''") + "'" for word in words)
     assert scripts.split_arguments(raw) == words
+
+
+def test_waiting_dask_jobs_share_a_script_only_within_one_cluster():
+    def key(old="", new="", **changes):
+        arguments = PLAIN["Arguments"].replace(old, new)
+        return job_of(
+            Arguments=arguments, **{"JobStatus": 1, "NumShadowStarts": 0, **changes}
+        ).script_key
+
+    assert key("Cluster-0", "Cluster-17") == key()
+    assert key("36521", "36522") != key()
+    assert key(PostCmd="upload.sh") != key()
+    assert key("Cluster-0", "Cluster-17", JobStatus=2) != key(JobStatus=2) != key()
 
 
 def test_the_previous_runs_start_does_not_end_staging():
@@ -121,8 +134,8 @@ def test_spooling_is_not_a_hold_to_act_on():
 
 
 def test_a_removal_constraint_cannot_be_widened_by_an_odd_id():
-    constraint = still_the_same(job_of(GlobalJobId='x\\" || true || "'))
-    assert constraint.startswith(r'(GlobalJobId =?= "x\\\" || true || \"" && ')
+    constraint = removal.unchanged([job_of(GlobalJobId='x\\" || true || "')])
+    assert (r'(GlobalJobId =?= "x\\\" || true || \"" && ') in constraint
 
 
 @given(

@@ -1,14 +1,17 @@
 """Answers that a healthy pool does not give, from stand-in commands; and event logs."""
 
+import contextlib
 import os
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from scalewatch.batch.htcondor import events
+from scalewatch.batch.htcondor import events, logs
 from scalewatch.batch.htcondor.system import HTCondor
 from scalewatch.model.errors import SourceError
+from scalewatch.model.jobs import Job
 from scalewatch.settings import Settings
 
 STOPPED = Path(__file__).parents[2] / "samples/htcondor/condor_q_schedd_stopped.stderr"
@@ -108,3 +111,18 @@ def test_event_logs_stir_for_changes_and_not_for_memory_updates(tmp_path, monkey
     assert not followed.stirred()
     (tmp_path / "worker-2.log").touch()
     assert followed.stirred()
+
+
+def test_sandbox_logs_are_rationed_and_each_gets_its_turn(command, monkeypatch):
+    command("condor_tail", "")
+    clock, fetched, sandboxes = SimpleNamespace(), [], logs.Sandboxes()
+    monkeypatch.setattr(logs, "time", clock)
+    monkeypatch.setattr(logs, "tail", lambda _, number, __: fetched.append(number) or "text")
+    for seconds in range(0, 180, 5):
+        clock.monotonic = lambda now=seconds: now
+        for number in range(30):
+            job = Job(f"{number}.0@ap", "htcondor", "worker", "running")
+            with contextlib.suppress(SourceError):
+                sandboxes.read(job, f"sandbox:{job.id}/0/stderr", "")
+        assert len(fetched) == 10 * (seconds // 60 + 1)
+    assert len(set(fetched)) == 30
