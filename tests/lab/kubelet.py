@@ -39,7 +39,7 @@ class Kubelet:
         self.containers = {}  # by (namespace, name, uid)
         self._addresses = (f"{_POD_NETWORK}.{number}" for number in itertools.count(1))
         self._named = set()
-        self._stopping = threading.Event()
+        self._stopping, self._resting = threading.Event(), threading.Event()
 
     def __enter__(self):
         # A route, not addresses on an interface: pods must not look like this machine.
@@ -56,16 +56,21 @@ class Kubelet:
 
     def __exit__(self, *_):
         self._stopping.set()
+        self._resting.set()
         for thread in self._threads:
             thread.join()
         self._runner.close()
+
+    def stop_keeping_pods(self):
+        """Its polling would weigh on a benchmark. Running pods and port-forwards go on."""
+        self._resting.set()
 
     def container(self, namespace, name):
         named = [one for key, one in list(self.containers.items()) if key[:2] == (namespace, name)]
         return named[-1] if named else None
 
     def _keep_pods(self):
-        while not self._stopping.wait(0.3):
+        while not self._resting.wait(0.3):
             # A pod may go at any moment, and so may the API server.
             with contextlib.suppress(AssertionError, httpx.TransportError):
                 self._step()

@@ -7,10 +7,12 @@ import ssl
 import subprocess
 import tempfile
 import time
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import httpx
 import yaml
+from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
@@ -105,6 +107,7 @@ class ControlPlane:
                 for name, token in self.tokens.items()
             )
         )
+        self._make_client_certificate()
         rules = [{"level": "Request", "users": list(seal.USER_IDS)}, {"level": "None"}]
         policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules}
         (self.folder / "audit.json").write_text(json.dumps(policy))
@@ -126,6 +129,26 @@ class ControlPlane:
         for name in NODES:
             self._add_node(name)
 
+    def _make_client_certificate(self):
+        """Self-signed, and trusted as its own authority."""
+        name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "alice")])
+        now, day = datetime.now(timezone.utc), timedelta(days=1)
+        unsigned = x509.CertificateBuilder(
+            name, name, self._key.public_key(), 1, now - day, now + day
+        )
+        certificate = unsigned.sign(self._key, hashes.SHA256())
+        (self.folder / "alice.crt").write_bytes(
+            certificate.public_bytes(serialization.Encoding.PEM)
+        )
+
+    def certificate_credentials(self):
+        """alice's, embedded as kind and minikube embed them."""
+        files = {"client-certificate-data": "alice.crt", "client-key-data": "account.key"}
+        return {
+            key: base64.b64encode((self.folder / name).read_bytes()).decode()
+            for key, name in files.items()
+        }
+
     def start_api_server(self):
         self.spawn(
             "api",
@@ -138,6 +161,7 @@ class ControlPlane:
             "--service-cluster-ip-range=10.96.0.0/24",
             "--authorization-mode=RBAC",
             "--token-auth-file=tokens.csv",
+            "--client-ca-file=alice.crt",
             f"--service-account-issuer={_ISSUER}",
             "--service-account-key-file=account.key",
             "--service-account-signing-key-file=account.key",
@@ -297,7 +321,7 @@ class Namespace:
         ]
         binding = {"roleRef": {"kind": "Role", "name": "member"}, "subjects": subjects}
         self.create("rolebindings", {"metadata": {"name": "member"}, **binding})
-        self._wait_for_right("delete", True)
+        self._wait_for_right("delete")
 
     def admit(self, user, credentials=None):
         credentials = credentials or {"token": self.plane.tokens[user.name]}
@@ -307,13 +331,13 @@ class Namespace:
         """Replaces the role's rules, and waits until the server applies them."""
         marker = secrets.token_hex(4)
         self.merge("roles", "member", {"rules": [*rules, rule([marker], "pods")]})
-        self._wait_for_right(marker, True)
+        self._wait_for_right(marker)
 
-    def _wait_for_right(self, verb, allowed):
+    def _wait_for_right(self, verb):
         attributes = {"namespace": self.name, "verb": verb, "resource": "pods"}
         review = {"spec": {"user": "alice", "resourceAttributes": attributes}}
         path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
-        until(lambda: self.plane.call("POST", path, json=review)["status"]["allowed"] == allowed)
+        until(lambda: self.plane.call("POST", path, json=review)["status"]["allowed"])
 
     def create(self, resource, body):
         return self.plane.create(self.name, resource, body)

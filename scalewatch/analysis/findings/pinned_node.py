@@ -41,7 +41,9 @@ def _finding(cluster_id: str, views: list[JobView], is_shared: bool, now: float)
     )
     if len(views) > 1:
         summary += f" In all, {len(views):,} dead pods hold {plural(len(nodes), 'node')}."
-    others = "Live workers hold that node too" if is_shared else "Other pods may hold that node too"
+    others = (
+        "Other workers hold that node too" if is_shared else "Other pods may hold that node too"
+    )
     advice = (
         f"{_remedy(views)} An autoscaler will not remove its node, because {job.pins}. "
         f"{others}, and scalewatch cannot see whether an autoscaler runs."

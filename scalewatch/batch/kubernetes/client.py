@@ -34,6 +34,8 @@ class Client:
         self._signing_in = threading.Lock()
         self._server_ahead_seconds = 0.0
         self._loop = asyncio.new_event_loop()
+        # Callers get their own errors. asyncio's reports on abandoned work would spoil the screen.
+        self._loop.set_exception_handler(lambda loop, context: None)
         threading.Thread(target=self._loop.run_forever, name="kubernetes", daemon=True).start()
 
     def now(self) -> float:

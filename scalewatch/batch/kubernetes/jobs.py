@@ -41,7 +41,7 @@ def to_job(pod: Pod, events: Sequence[Json] | None, now: float, network: str) ->
         name=pod.name,
         state=state,
         handle=pod.uid,
-        script_key=" ".join((pod.uid, *pod.ips)),  # its command may name its own address
+        script_key=pod.uid,
         run=f"{pod.uid}:{restarts}",
         restarts=restarts,
         likely_worker=pod.is_likely_worker,
@@ -53,6 +53,7 @@ def to_job(pod: Pod, events: Sequence[Json] | None, now: float, network: str) ->
         hosts=(pod.node, *(pod.ips if shares_ip else ())) if pod.node else (),
         addresses=() if shares_ip or pod.has_ended else pod.ips,
         network=network,
+        variables=tuple(("POD_IP", ip) for ip in pod.ips[:1]),
         logs=(f"pod {pod.id} ({pod.container['name']}, {pod.uid[:8]})",) if pod.node else (),
         wait_seconds=max(0.0, (run_began if pod.node else until) - created),
         run_seconds=max(0.0, until - run_began) if pod.node else 0.0,

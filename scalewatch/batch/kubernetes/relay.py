@@ -20,6 +20,7 @@ from scalewatch.model.errors import SourceError
 T = TypeVar("T")
 # Something answered, or there is already proof.
 _CONCLUSIVE = ("tls", "auth", "protocol", "limit", "no-listener", "ended", "vacant")
+_PROBE_SECONDS = 3.0
 
 
 class PodRelay:
@@ -32,6 +33,7 @@ class PodRelay:
         _, self._host, port = split_address(address)
         self._port = port or 0
         self._route_error = ""
+        self._was_used = False
 
     def connect(self, timeout_seconds: float) -> socket.socket:
         found = self._look_up()
@@ -53,9 +55,8 @@ class PodRelay:
         found = self._look_up()
         pod, port = found.serving, found.dashboard_port()
         if pod is None:
-            network.connect(self._host_to_dial(found), self._port, timeout_seconds).close()
-            why = self._why_no_pod(found)
-            raise SourceError(f"its dashboard's port is unknown, because {why}", "protocol")
+            unknown = f"its dashboard's port is unknown, because {self._why_no_pod(found)}"
+            raise self._probe(found) or SourceError(unknown, "protocol")
         if port is None:
             raise SourceError(f"pod {pod.id} declares no port named dashboard")
 
@@ -83,7 +84,7 @@ class PodRelay:
     def explain(self, error: SourceError) -> SourceError:
         if self._route_error:
             return SourceError(self._route_error)
-        if error.kind in _CONCLUSIVE:
+        if self._was_used and error.kind in _CONCLUSIVE:
             return error
         try:
             found = self._holders()
@@ -92,16 +93,29 @@ class PodRelay:
             workers = holders.naming(self._cluster.pods_in(self._namespace), self._host)
         except SourceError:
             return error
+        # An engine that lacks certificates or a token gives up before it dials.
+        silence = error if self._was_used else self._probe(found)
+        if silence is None or silence.kind == "no-listener":
+            return silence or error
         if ended := self._ended_for_good(found, workers):
             return SourceError(f"pod {ended.id}, which ran its scheduler, has ended", "ended")
         now = self._client.now()
         longest_down = max((down_seconds(pod, now) or 0.0 for pod in workers), default=0.0)
         # With a running worker's log, a refusal is proof too, and only one kind can be given.
-        if error.kind == "refused" and longest_down < self._zombie_after_seconds:
-            return error
+        if silence.kind == "refused" and longest_down < self._zombie_after_seconds:
+            return silence
+        vacancy = self._why_no_pod(found)
         return SourceError(
-            f"no pod that you can see holds {safe_line(self._host)}, and {error}", "vacant"
+            vacancy if str(silence) == vacancy else f"{vacancy}, and {silence}", "vacant"
         )
+
+    def _probe(self, found: Holders) -> SourceError | None:
+        """Why the address does not answer, unless it does."""
+        try:
+            network.connect(self._host_to_dial(found), self._port, _PROBE_SECONDS).close()
+        except SourceError as error:
+            return error
+        return None
 
     def _ended_for_good(self, found: Holders, workers: list[Pod]) -> Pod | None:
         if not found.pods or any(pod.controller for pod in found.pods):
@@ -155,7 +169,7 @@ class PodRelay:
             return False
 
     def _look_up(self) -> Holders:
-        self._route_error = ""
+        self._route_error, self._was_used = "", True
         try:
             return self._holders()
         except SourceError as error:
@@ -205,4 +219,4 @@ class PodRelay:
             return f"its scheduler's pod {waiting[0].id} has not started"
         if found.service is not None:
             return f"no running pod is behind the Service {found.service['metadata']['name']}"
-        return f"{host} is neither a Service nor a running pod"
+        return f"no pod that you can see holds {host}"

@@ -8,6 +8,7 @@ from tests.lab.wait import until
 NINE_DAYS = 9 * 86400 + 3600
 UNROUTED = "tcp://203.0.113.7:40111"  # the lab has no route to it
 CLASSIC = {"app": "dask", "component": "dask-worker", "dask.org/cluster-name": "dask-1"}
+HELM = {"app": "dask", "release": "rel", "component": "worker"}
 WORKER = ("dask-worker", "--nthreads", "1", "--no-nanny")
 _numbers = itertools.count(1)
 
@@ -39,11 +40,11 @@ def ip_of(space, name):
     return until(lambda: space.get("pods", name)["status"].get("podIP"), what=f"{name} to start")
 
 
-def running_scheduler(space, name="scheduler", labels=None):
+def running_scheduler(space, name="scheduler"):
     """A real one. Returns its address."""
     ports = [{"name": "http-dashboard", "containerPort": 8787}]
     spec = pod_spec("dask-scheduler", image=DASK_IMAGE, node="n2", ports=ports)
-    space.pod(name, spec, labels or {"component": "scheduler"})
+    space.pod(name, spec, {"component": "scheduler"})
     return f"tcp://{ip_of(space, name)}:8786"
 
 

@@ -2,9 +2,8 @@
 
 from tests.lab.kubernetes import READ, rule
 from tests.lab.wait import until
-from tests.real.kubernetes.specs import UNROUTED, deployment, placed, pod_spec
+from tests.real.kubernetes.specs import HELM, UNROUTED, deployment, placed, pod_spec
 
-HELM = {"app": "dask", "release": "rel", "component": "worker"}
 SPEC = pod_spec("dask-worker", UNROUTED, restart="Always")
 COST = "controller.kubernetes.io/pod-deletion-cost"
 

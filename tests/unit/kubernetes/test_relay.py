@@ -4,10 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from scalewatch.batch.kubernetes import relay
 from scalewatch.batch.kubernetes.holders import Holders
 from scalewatch.batch.kubernetes.kubeconfig import Access
 from scalewatch.batch.kubernetes.relay import PodRelay
 from scalewatch.batch.kubernetes.resources import ApiError, Path
+from scalewatch.host import network
 from scalewatch.model.errors import SourceError
 from tests.unit.kubernetes.making import DAY, NOW, ago, owned_by, pod, running
 
@@ -29,16 +31,30 @@ class Seen:
     def service(self, namespace, name):
         if namespace != "team":
             raise ApiError(403, "GET", Path(namespace, "services", name))
-        return {"s": SERVICE, "external": {"spec": {}}}.get(name)
+        return {"s": SERVICE, "external": SERVICE | {"spec": {}}}.get(name)
 
     def service_at(self, namespace, ip):
         return None
 
 
-def explained(host, *others, kind="timeout", **worker):
+@pytest.fixture(autouse=True)
+def no_network(monkeypatch):
+    def time_out(*_):
+        raise SourceError("no answer", "timeout")
+
+    monkeypatch.setattr(network, "connect", time_out)
+    monkeypatch.setattr(network, "is_this_machine", lambda host: False)
+    monkeypatch.setattr(relay, "forward", time_out)
+
+
+def explained(host, *others, kind="timeout", dialled=True, **worker):
     address = f"tcp://{host}:8786"
     seen = Seen([pod(spec=running("dask-worker", address), **worker), *others])
-    return PodRelay(seen, "team", address, 1800).explain(SourceError("silence", kind)).kind
+    way = PodRelay(seen, "team", address, 1800)
+    if dialled:
+        with pytest.raises(SourceError):
+            way.connect(1)
+    return way.explain(SourceError("what the engine saw", kind)).kind
 
 
 def scheduler(state=None, metadata=None, **status):
@@ -76,6 +92,11 @@ def test_what_silence_proves(host, others, kind):
 @pytest.mark.parametrize("kind", ["tls", "auth", "protocol"])
 def test_an_answer_of_any_kind_proves_nothing(kind):
     assert explained(IP, ended(60), kind=kind) == kind
+
+
+def test_an_engine_that_never_dialled_does_not_hide_a_vacancy():
+    assert explained("deleted.team.svc", kind="tls", dialled=False) == "vacant"
+    assert explained("s.team.svc", scheduler(), kind="tls", dialled=False) == "tls"
 
 
 def test_a_refusal_is_kept_for_running_workers():
