@@ -3,6 +3,8 @@
 The rest is imported on first use: this engine sees every job's script, and few users have it.
 """
 
+import contextlib
+import os
 import threading
 import time
 from collections.abc import Mapping
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from scalewatch.engines.base import Engine
 from scalewatch.engines.gateway import client_settings
+from scalewatch.host import files
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import SourceError, UsageError
 from scalewatch.model.jobs import Job, Script
@@ -36,6 +39,9 @@ class Gateway(Engine):
         self._known: tuple[dict[str, str], list[Server]] | None = None
         self._log_seen_at: dict[str, dict[str, float]] = {}  # by cluster, then by worker
         self._registered: dict[str, set[str]] = {}
+        self._staging_root = os.path.expanduser("~/.dask-gateway")  # until a job shows another
+        self._root_mark: tuple[str, int] | None = None
+        self._stirred_at = 0.0
 
     def recognise(self, script: Script, job: Job) -> Launch | None:
         if not any("--dashboard-address" in text for text in (script.text, *script.argv)):
@@ -57,6 +63,16 @@ class Gateway(Engine):
             raise next(iter(failures.values()))
         # Beside servers that answer, one that fails is a target, whose reading says why.
         return tuple(Target("gateway", name) for name in (*names, *failures))
+
+    def stirred_at(self) -> float:
+        # A new cluster can fail, and lose its logs, within one pause of a quiet queue.
+        root, modified = self._staging_root, 0
+        with contextlib.suppress(SourceError):
+            modified = files.on_disk(root, lambda: os.stat(root).st_mtime_ns, 1.0)
+        if self._root_mark not in (None, (root, modified)):
+            self._stirred_at = time.time()
+        self._root_mark = (root, modified)
+        return self._stirred_at
 
     def read(
         self, target: Target, previous: SchedulerView | None, relay: Relay | None
@@ -84,6 +100,7 @@ class Gateway(Engine):
     def short_lived_logs(self, target: Target) -> tuple[str, ...]:
         from scalewatch.engines.gateway import staging
 
+        self._staging_root = os.path.dirname(staging.folder_of(target)) or self._staging_root
         logs, now = staging.worker_logs(target), time.monotonic()
         before = self._log_seen_at.get(target.address, {})
         seen_at = self._log_seen_at[target.address] = {name: before.get(name, now) for name in logs}
@@ -138,11 +155,9 @@ class Gateway(Engine):
 
         checks = []
         for server in self._usable_servers():
-            try:
+            with contextlib.suppress(SourceError):  # a failure is already a source's
                 count = plural(len(server.running_clusters()), "running cluster")
                 checks.append(Check("gateway", "ok", f"{server.url} answers, with {count}"))
-            except SourceError as error:
-                checks.append(Check("gateway", "problem", str(error)))
         return checks
 
     def close(self) -> None:

@@ -29,16 +29,13 @@ class Cluster(NamedTuple):
 class Server:
     def __init__(self, url: str, origin: str, settings: dict[str, str]) -> None:
         """Raises ValueError, with a message for the user, when `url` is not one."""
-        from urllib.parse import unquote
-
         scheme, _, rest = url.strip().partition("://")
         location, slash, path = rest.partition("/")
-        login, _, location = location.rpartition("@")
         self.url = f"{scheme.lower()}://{location}{slash}{path}".rstrip("/")
         try:
             if scheme.lower() not in ("http", "https"):
                 raise ValueError("it does not start with http:// or https://")
-            if "?" in path or "#" in path or "@" in path or not path.isprintable():
+            if any(mark in rest for mark in "?#@") or not rest.isprintable():
                 raise ValueError("it has more than a host, a port and a path")
             _, self._host, port = split_address(f"{scheme}://{location}")
         except ValueError as error:
@@ -48,8 +45,6 @@ class Server:
             ) from None
         self._port = port or (443 if self.url.startswith("https") else 80)
         self._settings = settings
-        user, _, password = login.partition(":")
-        self._typed_login = (unquote(user), unquote(password)) if login else None
         self._wants = ""  # the kind of authentication that it has asked for
 
     def running_clusters(self) -> list[str]:
@@ -144,9 +139,8 @@ class Server:
     def _login(self) -> tuple[str, str]:
         import getpass
 
-        user, password = self._typed_login or ("", "")
-        user = user or client_settings.filled(self._settings, "auth.kwargs.username")
-        password = password or client_settings.filled(self._settings, "auth.kwargs.password")
+        user = client_settings.filled(self._settings, "auth.kwargs.username")
+        password = client_settings.filled(self._settings, "auth.kwargs.password")
         return user or getpass.getuser(), password
 
     def _refusal(self, reply: http.Reply) -> SourceError:

@@ -191,3 +191,11 @@ def test_worker_logs_in_the_staging_folder_are_watched(folder):
     assert watched == (str(folder / "dask-worker-w1.log"),)
     deleted = (("staging", str(folder / "deleted")),)
     assert engine.short_lived_logs(Target("gateway", "a1", options=deleted)) == ()
+
+
+def test_a_new_staging_folder_calls_for_an_early_queue_reading(folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    engine = Gateway(Settings())
+    assert [engine.stirred_at(), engine.stirred_at()] == [0, 0]
+    (folder / ".dask-gateway/a1").mkdir(parents=True)
+    assert engine.stirred_at() == engine.stirred_at() > 0
