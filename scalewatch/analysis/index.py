@@ -44,7 +44,7 @@ class QueueIndex:
             if job.need and job.own and job.state == "queued":
                 needy.append(job)
             if launch is None:
-                if job.state != "ended":
+                if job.state != "ended" and not queue.ref.local:
                     others.append(job)
             elif job.state in ("running", "ended"):
                 self.started.append((job, launch))

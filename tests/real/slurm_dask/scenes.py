@@ -3,7 +3,7 @@
 from tests.lab.wait import until
 
 WORKER = "python -m distributed.cli.dask_worker"
-SMALL = "--nthreads 1 --no-dashboard"
+SMALL = "--nthreads 1 --no-dashboard --memory-limit 0"
 HASTY = ("--grace", "1s", "--zombie-after", "2s")
 
 

@@ -21,10 +21,11 @@ def test_three_clusters_with_the_same_names_and_a_dead_notebook(slurm, user, not
     hold_the_gil(doomed)
 
     screen = pane("scalewatch", columns=80, rows=24)
+    screen.wait_for("2 of 2", "4 of 4", "1 of 1")
     seen = {}
-    for _ in range(3):
-        opened = re.compile(rf"› SLURMCluster  (?!{'|'.join(['x', *seen])})(\S+).*\n.*\n(.*)")
-        address, gauges = opened.search(screen.wait_for(opened, re.compile(r"dask now"))).groups()
+    for position in (1, 2, 3):
+        opened = re.compile(rf"(tcp://\S+) .* {position} of 3.*\n.*Jobs running.*\n(.*)")
+        address, gauges = opened.search(screen.wait_for(opened)).groups()
         seen[address] = re.sub(r"[^\w+]+", " ", gauges).strip()
         screen.press("Tab")
     assert seen == {
