@@ -1,11 +1,11 @@
 """Why a job has no working worker, from its status, its exit code and its log."""
 
 from scalewatch.analysis.causes.deciding import Diagnosis, decide
-from scalewatch.analysis.causes.fixes import fix
+from scalewatch.analysis.causes.fixes import fix, likely_launch
 from scalewatch.analysis.causes.table import explanation
 from scalewatch.model.logs import LogFacts, LogText
 
-__all__ = ["Diagnosis", "decide", "explanation", "fix", "read_facts"]
+__all__ = ["Diagnosis", "decide", "explanation", "fix", "likely_launch", "read_facts"]
 
 
 def read_facts(log: LogText) -> LogFacts:

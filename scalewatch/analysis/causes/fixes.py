@@ -2,6 +2,7 @@
 
 from scalewatch.model.jobs import Job
 from scalewatch.model.launches import Launch
+from scalewatch.model.logs import LogText
 
 _JOBQUEUE = "dask-jobqueue"
 _ANY = ""
@@ -146,3 +147,16 @@ def fix(cause: str, launch: Launch | None, job: Job | None) -> str:
     systems = (launch and launch.launcher, launch and launch.engine, job and job.batch)
     fitting = (by_system[name] for name in systems if name and name in by_system)
     return next(fitting, by_system.get(_ANY, ""))
+
+
+def likely_launch(log: LogText) -> Launch:
+    """Who probably wrote a log that comes without its job. It is good only for wording a fix."""
+    text = log.text
+    if any(f"{system}Cluster-" in text for system in ("SLURM", "PBS", "LSF", "SGE", "HTCondor")):
+        return Launch("dask", _JOBQUEUE)
+    marks = (
+        ("dask", ("distributed.", "/distributed/")),
+        ("ray", ("raylet", "GCS", "Local node IP", "/ray/")),
+        ("crew", ("crew", "mirai")),
+    )
+    return Launch(next((engine for engine, words in marks if any(w in text for w in words)), ""))

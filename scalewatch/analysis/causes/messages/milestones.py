@@ -86,5 +86,5 @@ WINDING_DOWN = (
     r"|Port information|If you allocate ports|Remaining processes will be killed)"
     r"|distributed\.[\w.]+ - \w+ - (?:Closing|Stopping|End worker|Worker closed|Removing|Nanny at"
     r"|Nanny asking|Failed|Worker process|Connection to|Timed out|Unregistering|Closed worker)"
-    r"|resource_tracker|\(core dumped\)"
+    r"|ended with CancelledError|resource_tracker|\(core dumped\)"
 )

@@ -1,0 +1,45 @@
+"""A group of failed starts, in the words that two findings share."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scalewatch.analysis import causes, clock_skew
+from scalewatch.model.assessment import ClusterView, Fact, JobView
+
+
+class Account(NamedTuple):
+    why: str  # a clause
+    advice: str
+    facts: dict[str, Fact]
+    may_be_the_node: bool = True
+
+
+def started_at(view: JobView) -> float:
+    return view.read_at - view.job.ended_seconds_ago - view.job.run_seconds
+
+
+def failed_in(cluster: ClusterView) -> list[JobView]:
+    """Live ones first, then the newest."""
+    return [view for view in (*cluster.live, *cluster.ended) if view.failed_start]
+
+
+def account_for(failed: Sequence[JobView], cluster: ClusterView) -> Account:
+    """By the commonest cause among them."""
+    known = Counter(view.cause for view in failed if view.cause)
+    cause = known.most_common(1)[0][0] if known else None
+    sample = next(view for view in failed if view.cause == cause)
+    facts: dict[str, Fact] = {
+        "cause": cause,
+        "count": len(failed),
+        "nodes": sorted({host for view in failed for host in view.job.hosts}),
+        "evidence": list(sample.evidence[-3:]),
+    }
+    if cause is None:
+        advice = sample.advice or f"See its last lines with `scalewatch explain {sample.job.id}`."
+        return Account("the cause is not known", advice, facts)
+    if cause == clock_skew.CAUSE and (
+        skew := clock_skew.diagnose(failed, cluster.live + cluster.ended)
+    ):
+        return Account(skew.describe(), skew.advise(), facts | skew.facts(), skew.blames_node)
+    return Account(causes.explanation(cause), causes.fix(cause, sample.launch, sample.job), facts)

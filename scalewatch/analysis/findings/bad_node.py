@@ -1,0 +1,101 @@
+"""Starts that fail on some nodes while they work on others."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from scalewatch.analysis import clock_skew
+from scalewatch.analysis.failures import account_for, failed_in, started_at
+from scalewatch.analysis.scene import Scene
+from scalewatch.model.assessment import ClusterView, Finding, JobView
+from scalewatch.model.words import listing, plural
+
+_LEAST_FAILURES = 3
+_MOSTLY = 2  # times as many of one outcome as of the other
+_NOT_THE_NODE = ("name-collision", "walltime", "preempted", "unschedulable", "input-transfer")
+_ByNode = dict[str, list[JobView]]
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    for cluster in scene.clusters:
+        failed = [view for view in failed_in(cluster) if view.cause not in _NOT_THE_NODE]
+        if len(failed) >= _LEAST_FAILURES:
+            yield from _in_cluster(cluster, failed)
+
+
+def _by_node(views: Sequence[JobView]) -> _ByNode:
+    """A job on several nodes does not say which one it failed on."""
+    grouped: _ByNode = {}
+    for view in views:
+        if len(view.job.hosts) == 1:
+            grouped.setdefault(view.job.hosts[0], []).append(view)
+    return grouped
+
+
+def _working_since(cluster: ClusterView, since: float) -> list[JobView]:
+    """Jobs that ended before the first failure say nothing: the scheduler may have gone since."""
+    joined = {move.name for move in cluster.moves if move.joined}
+    return [
+        view
+        for view in (*cluster.live, *cluster.ended)
+        if not view.failed_start and view.verdict != "orphan"
+        if view.read_at - view.job.ended_seconds_ago >= since
+        if view.workers
+        or (view.log and view.log.has_registered)
+        or (view.verdict == "ended" and not joined.isdisjoint(view.launch.names))
+    ]
+
+
+def _is_bad(failed: Sequence[JobView], working: Sequence[JobView]) -> bool:
+    # A wrong clock is measured, so it needs no repeats on each node.
+    measured = all(view.cause == clock_skew.CAUSE for view in failed)
+    last_failure = max(map(started_at, failed))
+    recovered = any(started_at(view) > last_failure + 5 for view in working)
+    enough = measured or len(failed) >= _LEAST_FAILURES
+    return enough and not recovered and len(failed) > _MOSTLY * len(working)
+
+
+def _in_cluster(cluster: ClusterView, all_failed: Sequence[JobView]) -> Iterator[Finding]:
+    failures = _by_node(all_failed)
+    successes = _by_node(_working_since(cluster, min(map(started_at, all_failed))))
+    nodes = sorted(node for node in failures if _is_bad(failures[node], successes.get(node, ())))
+    failed = [view for node in nodes for view in failures[node]]
+    good_nodes = successes.keys() - set(nodes)
+    if len(failed) < _LEAST_FAILURES or not good_nodes:
+        return
+    account = account_for(failed, cluster)
+    causes = {view.cause for view in failed}
+    alike_elsewhere = sum(view.cause in causes for view in all_failed) - len(failed)
+    working = sum(len(successes[node]) for node in good_nodes)
+    if _MOSTLY * alike_elsewhere > min(working, len(failed)) or not account.may_be_the_node:
+        return
+    where = f"{listing(nodes)} only" if len(failed) == len(all_failed) else listing(nodes)
+    line = _exclude_line(cluster, failed[0], nodes)
+    them = "it" if len(nodes) == 1 else "them"
+    exclude = f"Exclude {them}: {line}" if line else f"Keep workers off {them}."
+    tally = (
+        f"{plural(len(failed), 'start')} failed there, while {working:,} worked on "
+        f"{plural(len(good_nodes), 'other node')}."
+    )
+    yield Finding(
+        "bad-node",
+        cluster.id,
+        tuple(view.job.id for view in failed),
+        f"Starts fail on {where}: {account.why}.",
+        f"{exclude}\n{tally} {account.advice}",
+        account.facts | {"exclude": line or None},
+    )
+
+
+def _exclude_line(cluster: ClusterView, sample: JobView, nodes: Sequence[str]) -> str:
+    """With the nodes that are already excluded, since a second such line replaces the first."""
+    names = dict.fromkeys((*sample.job.excluded_hosts, *nodes))
+    if cluster.queue is None or not all(re.fullmatch(r"[\w.-]+", name) for name in names):
+        return ""
+    line = cluster.queue.exclude_directive.replace("{nodes}", ",".join(names))
+    wrapper = sample.launch.directive
+    if not line or not wrapper:
+        return line
+    # dask-jobqueue writes the #SBATCH of each directive itself.
+    if sample.launch.launcher == "dask-jobqueue" and line.startswith("#"):
+        line = line.partition(" ")[2]
+    return wrapper.replace("{line}", line)

@@ -1,0 +1,150 @@
+"""Workers that join and leave in waves, and jobs that are resubmitted before they can start."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from scalewatch.analysis import causes
+from scalewatch.analysis.failures import started_at
+from scalewatch.analysis.scene import Scene
+from scalewatch.model.assessment import ClusterView, Finding, JobView
+from scalewatch.model.readings import Move
+from scalewatch.model.words import long_duration, plural
+
+_WINDOW_SECONDS = 900.0
+_LEAST_EXITS = 3
+_LEAST_REPEATS = 2  # replacements that left in their turn; one mass exit is not waves
+_LEAST_SHARE = 0.1  # of the registered workers: a large cluster always loses a few
+_ONE_WAVE_SECONDS = 3.0
+_AGE_SLACK_SECONDS = 20.0  # a job's end is known only to within a queue reading
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    for cluster in scene.clusters:
+        if finding := _waves(cluster, scene.now) or _resubmissions(cluster, scene.now):
+            yield finding
+
+
+class _Owners:
+    """Which job a worker belonged to. Names are reused, so the time decides."""
+
+    def __init__(self, cluster: ClusterView) -> None:
+        self._by_mark: dict[str, list[JobView]] = {}
+        for view in (*cluster.live, *cluster.ended):
+            logged = view.log.worker_addresses if view.log else ()
+            for mark in (*view.launch.names, *logged, *view.job.addresses):
+                self._by_mark.setdefault(mark, []).append(view)
+
+    def of(self, move: Move) -> JobView | None:
+        for mark in (move.address, move.name, move.ip):
+            started = [v for v in self._by_mark.get(mark, ()) if started_at(v) <= move.at]
+            if started:
+                return max(started, key=started_at)
+        return None
+
+
+def _cause(view: JobView) -> str | None:
+    logged = view.log.cause if view.log else None
+    return view.cause or (logged if logged != "none" else None)
+
+
+def _was_unwanted(move: Move, owner: JobView | None, cluster: ClusterView) -> bool:
+    if owner is None:
+        has_lifetime = any(view.launch.planned_restarts for view in cluster.live[:50])
+        return move.planned is False and not has_lifetime
+    cause = _cause(owner)
+    if cause == "walltime":
+        return False
+    if cause not in (None, "cancelled") or owner.job.failed or (owner.log and owner.log.restarts):
+        return True
+    if owner.launch.planned_restarts or (owner.log and owner.log.planned_exit):
+        return False
+    if move.planned is False:
+        return True
+    # The scheduler does not say. Scaling down cancels a job, or lets it finish.
+    anonymous = cluster.view is not None and cluster.view.anonymous
+    return not (anonymous or cause == "cancelled" or owner.job.exit_code == 0)
+
+
+def _waves(cluster: ClusterView, now: float) -> Finding | None:
+    since = now - _WINDOW_SECONDS
+    left = [m for m in cluster.moves if m.at >= since and not m.joined and not m.planned]
+    if len(left) < _LEAST_EXITS:
+        return None
+    owners = _Owners(cluster)
+    owned = {move: owners.of(move) for move in left}
+    exits = [move for move in left if _was_unwanted(move, owned[move], cluster)]
+    if len(exits) < max(_LEAST_EXITS, _LEAST_SHARE * (cluster.workers_registered or 0)):
+        return None
+    joined_at = {move.address: move.at for move in cluster.moves if move.joined}
+    # A worker that came and went between two readings has no join on record.
+    came_at = [joined_at.get(move.address, move.at - _ONE_WAVE_SECONDS) for move in exits]
+    if sum(at > exits[0].at for at in came_at) < _LEAST_REPEATS:
+        return None
+    began = max(since, min(came_at))
+    joins = sum(at >= began for at in joined_at.values())
+    joins += sum(move.address not in joined_at for move in exits)
+    views = {view.job.id: view for move in exits if (view := owned[move])}
+    cause, why, advice = _reason(list(views.values()))
+    return Finding(
+        "churn",
+        cluster.id,
+        tuple(views),
+        f"{plural(joins, 'join')}, {plural(len(exits), 'exit')} in {_rounded(now - began)}{why}.",
+        advice,
+        {"joins": joins, "exits": len(exits), "seconds": round(now - began), "cause": cause},
+    )
+
+
+def _rounded(seconds: float) -> str:
+    return long_duration(max(60, 60 * round(seconds / 60)))
+
+
+def _reason(views: Sequence[JobView]) -> tuple[str | None, str, str]:
+    cause, count = next(iter(Counter(map(_cause, views)).most_common(1)), (None, 0))
+    if cause is None or 2 * count < len(views):
+        where = f"`scalewatch explain {views[0].job.id}`" if views else "the scheduler's log"
+        return None, "", f"Workers keep dying and being replaced, and work is lost. See {where}."
+    sample = next(view for view in views if _cause(view) == cause)
+    return cause, f": {causes.explanation(cause)}", causes.fix(cause, sample.launch, sample.job)
+
+
+def _resubmissions(cluster: ClusterView, now: float) -> Finding | None:
+    view = cluster.view
+    if view is None or not view.start_timeout_setting:
+        return None
+    withdrawn = [
+        job_view
+        for job_view in cluster.ended
+        if job_view.age_seconds(now) < _WINDOW_SECONDS and _never_got_going(job_view)
+    ]
+    if not withdrawn or not (cluster.jobs_queued or cluster.counts.get("starting")):
+        return None
+    timeout = view.start_timeout_seconds or median(map(_life_seconds, withdrawn))
+    slack = max(_AGE_SLACK_SECONDS, timeout / 4)
+    timed_out = [v for v in withdrawn if abs(_life_seconds(v) - timeout) <= slack]
+    ends = [job_view.age_seconds(now) for job_view in timed_out]
+    if len(timed_out) < _LEAST_EXITS:
+        return None
+    # One scale-down also cancels queued jobs of one age, but all at once.
+    if not view.start_timeout_seconds and max(ends) - min(ends) < max(1.0, timeout / 2):
+        return None
+    return Finding(
+        "churn",
+        cluster.id,
+        tuple(job_view.job.id for job_view in timed_out),
+        f"{len(timed_out):,} jobs were cancelled and resubmitted in {_rounded(max(ends) + timeout)}, "
+        f"each after waiting about {long_duration(round(timeout))}: the start timeout is too short.",
+        f"Ask for {view.start_timeout_setting} to be raised: it counts time in the queue too.",
+        {"resubmitted": len(timed_out), "start_timeout_seconds": round(timeout)},
+    )
+
+
+def _never_got_going(view: JobView) -> bool:
+    logged_no_join = view.log is not None and not view.log.has_registered
+    stopped = not view.job.failed and view.cause in (None, "cancelled")
+    return stopped and (not view.job.hosts or logged_no_join)
+
+
+def _life_seconds(view: JobView) -> float:
+    return view.job.wait_seconds + view.job.run_seconds

@@ -1,0 +1,34 @@
+"""Jobs whose workers never joined, one finding for each cause."""
+
+from collections.abc import Iterator, Sequence
+
+from scalewatch.analysis.failures import account_for, failed_in
+from scalewatch.analysis.scene import Scene
+from scalewatch.model.assessment import Finding, JobView
+from scalewatch.model.words import plural
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    for cluster in scene.clusters:
+        by_cause: dict[str | None, list[JobView]] = {}
+        for view in failed_in(cluster):
+            by_cause.setdefault(view.cause, []).append(view)
+        for failed in sorted(by_cause.values(), key=len, reverse=True):
+            account = account_for(failed, cluster)
+            yield Finding(
+                "failed-starts",
+                cluster.id,
+                tuple(view.job.id for view in failed),
+                f"{plural(len(failed), 'start')} failed{_where(failed)}: {account.why}.",
+                account.advice,
+                account.facts,
+            )
+
+
+def _where(failed: Sequence[JobView]) -> str:
+    if not all(view.job.hosts for view in failed):
+        return ""
+    nodes = {host for view in failed for host in view.job.hosts}
+    if len(nodes) > 1:
+        return f" on {len(nodes):,} nodes"
+    return f"{', all' if len(failed) > 1 else ''} on {nodes.pop()}"

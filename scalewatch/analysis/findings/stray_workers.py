@@ -1,0 +1,47 @@
+"""Registered workers that no job explains."""
+
+from collections.abc import Iterator
+
+from scalewatch.analysis.scene import Scene
+from scalewatch.model.assessment import ClusterView, Finding
+from scalewatch.model.words import listing, plural
+from scalewatch.model.workers import Worker
+
+_QUEUE_LAG_SECONDS = 60.0
+_LEAVING_SECONDS = 30.0
+_MOST_LISTED = 100
+
+
+def find(scene: Scene) -> Iterator[Finding]:
+    for cluster in scene.clusters:
+        if not cluster.strays or cluster.jobs_stale or not (strays := _settled(cluster, scene)):
+            continue
+        names = [worker.name or worker.address for worker in strays]
+        hosts = sorted({worker.hostname or worker.ip for worker in strays} - {""})
+        where = f", on {listing(hosts, 3)}" if hosts else ""
+        yield Finding(
+            "stray-workers",
+            cluster.id,
+            (),
+            f"{plural(len(strays), 'registered worker has', 'registered workers have')} no job"
+            f"{where}: {listing(names, 3)}.",
+            "Stop any that were started by hand and forgotten. If they are jobs of another batch "
+            "system, add it with --batch.",
+            {"count": len(strays), "workers": names[:_MOST_LISTED], "hosts": hosts[:_MOST_LISTED]},
+            urgent=False,
+        )
+
+
+def _settled(cluster: ClusterView, scene: Scene) -> list[Worker]:
+    """Without those whose job is newer than the queue reading, or has only just ended."""
+    lag = min(_QUEUE_LAG_SECONDS, scene.rules.grace_seconds)
+    queue_read_at = cluster.jobs[0].read_at if cluster.jobs else scene.now - lag
+    newer = {move.address for move in cluster.moves if move.joined and move.at > queue_read_at}
+    leaving = {
+        mark
+        for view in cluster.ended
+        if view.age_seconds(scene.now) < _LEAVING_SECONDS
+        for mark in (*view.launch.names, *(view.log.worker_addresses if view.log else ()))
+    }
+    passing = newer | leaving
+    return [w for w in cluster.strays if w.address not in passing and w.name not in passing]
