@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, repeat
 from typing import Literal, NamedTuple
 
 from scalewatch.analysis import trends, verdicts
@@ -37,55 +37,43 @@ def build(members: Members, hosts: HostMap, rules: Rules, now: float) -> Cluster
     state = reading.state if reading else None
     up = reading is not None and reading.stamp.failure is None and state is not None
     attendance = Attendance(state.moves if state else ())
-    proofs: list[Proof] = []
-    strays: tuple[Worker, ...] = ()
+    proofs = [] if up else [_proof(placed, members, rules) for placed in members.live]
     if up:
         live, strays = _with_an_answer(members, attendance, hosts, rules)
     else:
-        proofs = [_proof(placed, members, rules) for placed in members.live]
-        live = [
-            _unanswered(p, proof, reading) for p, proof in zip(members.live, proofs, strict=True)
-        ]
+        live, strays = list(map(_unanswered, members.live, proofs, repeat(reading))), ()
+    live.sort(key=lambda view: (WORST_FIRST.index(view.verdict), view.presumed, _order(view)))
     waiting = [_waiting(batch, members, up, rules) for batch in members.waiting]
     ended = [_ended(batch, attendance, rules) for batch in members.ended]
-    live.sort(key=lambda view: (WORST_FIRST.index(view.verdict), view.presumed, _order(view)))
     parts = [_by_verdict(live), *waiting, *ended]
     counts = {verdict: sum(len(part.get(verdict, ())) for part in parts) for verdict in WORST_FIRST}
-    ended_views = tuple(chain.from_iterable(part.get("ended", ()) for part in ended))
+    for batch, part in zip(members.waiting, waiting, strict=True):
+        for view in chain.from_iterable(part.values()) if batch.left_out else ():
+            counts[view.verdict] += view.job.copies - 1
 
-    workers_jobs = [view for view in live if view.expected != 0]
-    expected = [view.expected for view in workers_jobs]
+    expected = [view.expected for view in live if view.expected != 0]
     scheduler = _scheduler_state(up, counts["orphan"], proofs, members)
     sample = next(chain(members.live, *(b.jobs for b in members.waiting + members.ended)), None)
-    ran = [
-        *workers_jobs,
-        *(view for view in ended_views[:2000] if view.job.hosts and view.expected != 0),
-    ]
-    span = trends.span_for(ran, now)
-    wasteful = [v for v in ran if v.verdict in ("orphan", "zombie", "late") or v.failed_start]
     engine = members.target.engine if members.target else sample.launch.engine if sample else ""
-    titles = chain([state.view.title] if state else [], [sample.launch.title] if sample else [])
-    registered = len(state.view.workers) if state and up else 0 if scheduler == "gone" else None
-    good_at = (reading.stamp.good_at or 0.0) if reading else 0.0
     queues = [batch.jobs[0].queue for batch in members.waiting] + [p.queue for p in members.live]
+    heads = [p.job.state for p in members.scheduler_jobs if p.expected == 0]
+    queued = sum(len(batch.jobs) + batch.left_out for batch in members.waiting)
+    registered = len(state.view.workers) if state and up else 0 if scheduler == "gone" else None
     cluster = ClusterView(
         id=members.id,
         engine=engine,
-        title=next(filter(None, titles), engine),
+        title=(state.view.title if state else "")
+        or (sample.launch.title if sample else "")
+        or engine,
         target=members.target,
         scheduler=scheduler,
         scheduler_note="" if up else _why_unanswered(reading, sample),
-        jobs=tuple(
-            chain.from_iterable(part.get(verdict, ()) for verdict in WORST_FIRST for part in parts)
-        ),
+        jobs=tuple(chain(*(part.get(verdict, ()) for verdict in WORST_FIRST for part in parts))),
         live=tuple(live),
-        ended=ended_views,
+        ended=tuple(chain(*(part["ended"] for part in ended))),
         counts={verdict: count for verdict, count in counts.items() if count},
-        jobs_running=len(workers_jobs),
-        jobs_queued=sum(len(batch.jobs) for batch in members.waiting)
-        - sum(
-            p.expected == 0 and p.job.state in ("queued", "held") for p in members.scheduler_jobs
-        ),
+        jobs_running=len(expected),
+        jobs_queued=queued - heads.count("queued") - heads.count("held"),
         jobs_stale=any(queue.stamp.failure for queue in queues),
         workers_expected=None if None in expected else sum(filter(None, expected)),
         workers_registered=registered,
@@ -93,13 +81,8 @@ def build(members: Members, hosts: HostMap, rules: Rules, now: float) -> Cluster
         strays=strays,
         moves=state.moves if state else (),
         queue=sample.queue.ref if sample else None,
-        jobs_history=trends.jobs_history(ran, now, span),
-        workers_history=trends.workers_history(state, up, good_at, now, span),
-        history_seconds=span,
-        core_hours_lost=sum(v.job.cpus * v.without_worker_seconds for v in wasteful) / 3600,
-        gpu_hours_lost=sum(v.job.gpus * v.without_worker_seconds for v in wasteful) / 3600,
     )
-    return cluster._replace(sentence=sentence(cluster))
+    return trends.with_trends(cluster, reading, now)._replace(sentence=sentence(cluster))
 
 
 def _order(view: JobView) -> tuple[int, str]:

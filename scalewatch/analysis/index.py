@@ -19,6 +19,7 @@ class Batch:
 
     def __init__(self) -> None:
         self.jobs: list[Placed] = []
+        self.left_out = 0  # jobs that others stand for, in a brief reading
         self._memo: tuple[object, Any] | None = None
 
     def remembered(self, inputs: object, compute: Callable[[], T]) -> T:
@@ -51,6 +52,7 @@ class QueueIndex:
             else:
                 placed = placement.place(job, launch, queue)
                 self.waiting[placed.group].jobs.append(placed)
+                self.waiting[placed.group].left_out += job.copies - 1
                 add_target(self._waiting_targets, placed.target)
                 if launch.runs_scheduler:
                     self.scheduler_jobs_waiting.append(placed)

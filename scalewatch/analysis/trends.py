@@ -1,17 +1,32 @@
-"""The history lines under the gauges."""
+"""A cluster over time: the history lines under its gauges, and what it has wasted."""
 
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from math import ceil
 
-from scalewatch.model.assessment import JobView
-from scalewatch.model.readings import REMEMBER_SECONDS, SchedulerState
+from scalewatch.model.assessment import ClusterView, JobView
+from scalewatch.model.readings import REMEMBER_SECONDS, SchedulerReading
 
 POINTS = 60
+_MOST_ENDED = 2000
 _SPANS_SECONDS = (120.0, 300.0, 900.0, 1800.0, REMEMBER_SECONDS)
 
 
-def span_for(jobs: Iterable[JobView], now: float) -> float:
+def with_trends(cluster: ClusterView, reading: SchedulerReading | None, now: float) -> ClusterView:
+    ended = (view for view in cluster.ended[:_MOST_ENDED] if view.job.hosts)
+    ran = [view for view in (*cluster.live, *ended) if view.expected != 0]
+    wasteful = [v for v in ran if v.verdict in ("orphan", "zombie", "late") or v.failed_start]
+    span = _span_for(ran, now)
+    return cluster._replace(
+        jobs_history=_jobs_history(ran, now, span),
+        workers_history=_workers_history(reading, now, span),
+        history_seconds=span,
+        core_hours_lost=sum(v.job.cpus * v.without_worker_seconds for v in wasteful) / 3600,
+        gpu_hours_lost=sum(v.job.gpus * v.without_worker_seconds for v in wasteful) / 3600,
+    )
+
+
+def _span_for(jobs: Iterable[JobView], now: float) -> float:
     oldest = max((now - _started_at(view) for view in jobs), default=0.0)
     return next((span for span in _SPANS_SECONDS if span >= oldest), REMEMBER_SECONDS)
 
@@ -34,7 +49,7 @@ def _counted_back(
     return [max(0, count_now + change) for change in accumulate(undone)][::-1]
 
 
-def jobs_history(jobs: Sequence[JobView], now: float, span: float) -> tuple[int, ...]:
+def _jobs_history(jobs: Sequence[JobView], now: float, span: float) -> tuple[int, ...]:
     """From the running and ended jobs' own times, so it is there on the first frame."""
     changes = [(_started_at(view), 1) for view in jobs]
     changes += [(v.read_at - v.job.ended_seconds_ago, -1) for v in jobs if v.job.state == "ended"]
@@ -42,16 +57,17 @@ def jobs_history(jobs: Sequence[JobView], now: float, span: float) -> tuple[int,
     return tuple(_counted_back(running, changes, now, span))
 
 
-def workers_history(
-    state: SchedulerState | None, up: bool, read_at: float, now: float, span: float
+def _workers_history(
+    reading: SchedulerReading | None, now: float, span: float
 ) -> tuple[int | None, ...]:
-    if state is None:
+    if reading is None or reading.state is None:
         return ()
+    state, read_at = reading.state, reading.stamp.good_at or 0.0
     changes = [(move.at, 1 if move.joined else -1) for move in state.moves]
     counts = _counted_back(len(state.view.workers), changes, now, span)
     dated = all(worker.age_seconds is not None for worker in state.view.workers)
     known_from = now - span if dated else state.first_read_at
-    known_until = now if up else read_at
+    known_until = read_at if reading.stamp.failure else now
     step = span / POINTS
     # A worker whose join nobody saw was at least not there before its scheduler.
     born_at = read_at - (state.view.age_seconds or float("inf"))

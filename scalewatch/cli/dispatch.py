@@ -1,15 +1,24 @@
 """From the command line to the command."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
-from scalewatch.cli.arguments import parse
 from scalewatch.cli.session import at_a_terminal, end_on_signals, watching
 from scalewatch.settings import Settings
 from scalewatch.settings.resolve import resolve
 
 
 def dispatch(argv: Sequence[str]) -> int:
+    # A queue is many small objects without cycles; the collector need not walk it so often.
+    gc.set_threshold(50_000)
+    if list(argv) == ["status", "--line"]:  # a status bar runs this every few seconds
+        from scalewatch.cli import status
+
+        end_on_signals()
+        return status.run(resolve({}), as_json=False, as_line=True)
+    from scalewatch.cli.arguments import parse
+
     command, arguments = parse(argv)
     if command == "completion":
         from scalewatch.cli import completion

@@ -76,6 +76,10 @@ class Engine(ABC):
         """Worker logs that exist now and may be deleted before the queue is next read."""
         return ()
 
+    def stirred_at(self) -> float:
+        """When it last noticed, at no cost, that a cluster may have started."""
+        return 0.0
+
     def checkup(self) -> list[Check]:
         """Lines for `doctor`, beyond whether each scheduler answers."""
         return []

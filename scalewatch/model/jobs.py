@@ -20,6 +20,7 @@ class Job(NamedTuple):
     script_key: str = ""  # equal for jobs with one script (an array), and never reused
     run: str = ""  # changes at a requeue, a resume or a re-creation, which restarts every timer
     restarts: int = 0
+    copies: int = 1  # in a status bar's brief reading, how many waiting jobs it stands for
     likely_worker: bool = False  # by more than its name, so its script is worth reading
 
     folder: str = ""

@@ -87,6 +87,8 @@ class Monitor:
 
     def _keep_polling(self, source: Source[Any]) -> None:
         while source in self._polled and not self._closed.is_set():
+            if isinstance(source, QueueSource) and source.ref.controller and source.shown:
+                source.hurry(self.adapters.stirred_at())
             source.wake.clear()
             shown = source.shown
             source.update("pane")

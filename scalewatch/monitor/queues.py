@@ -34,6 +34,7 @@ class QueueSource(Source[QueueState]):
         self.ref, self._adapters, self._history = ref, adapters, history
         self._lasting_name = f"{ref.name} {adapters.settings.user or ''}".strip()
         self.patience_seconds = ref.deadline_seconds + 5
+        self.has_brief = not ref.local
         self.must_read: frozenset[str] = frozenset()  # jobs whose own scripts an action needs
         self._reading: QueueReading | None = None
 
@@ -107,6 +108,11 @@ class QueueSource(Source[QueueState]):
         return state._replace(
             files=_scheduler_files(state, before.files), host_ips=_host_ips(state, before.host_ips)
         )
+
+    def brief(self) -> QueueState | None:
+        from scalewatch.monitor.brief import abridged
+
+        return abridged(self.value) if self.value else None
 
     def _launches(self, jobs: Sequence[Job]) -> dict[str, Launch | str]:
         scripts = self._adapters.batch(self.ref.batch).read_scripts(self.ref, jobs)

@@ -50,7 +50,8 @@ class Roster:
 
     def is_ignorable(self, queue: QueueSource) -> bool:
         """A system that nobody asked for matters only once it has shown a worker."""
-        state, failure = queue.value, queue.stamp and queue.stamp.failure
+        stamp, state = queue.shown or (queue.stamp, queue.value)
+        failure = stamp and stamp.failure
         if state is None and failure and failure.kind == "unconfigured":
             return not self._adapters.settings.batch
         has_workers = state is not None and any(la.engine for la in state.launches.values())

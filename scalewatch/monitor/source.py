@@ -22,6 +22,7 @@ class Source(ABC, Generic[T]):
     longest_back_off_seconds = 60.0
     patience_seconds = 30.0  # for another process that is asking the same thing
     glance_seconds = 3.0  # how often a pane looks for a newer shared reading
+    has_brief = False
 
     def __init__(self, folder: SharedFolder, label: str, key: str, kind: Any) -> None:
         self._folder, self._kind = folder, kind
@@ -45,6 +46,10 @@ class Source(ABC, Generic[T]):
 
     def usual_pause(self) -> float:
         return self.shortest_pause()
+
+    def brief(self) -> T | None:
+        """With `has_brief`: a shorter value that does for a status bar, if there is one."""
+        return None
 
     def is_outdated(self) -> bool:
         """Whether something else has changed that calls for a reading now."""
@@ -81,7 +86,18 @@ class Source(ABC, Generic[T]):
     def reuse(self, need: Need) -> bool:
         """Takes the shared reading. True when that is recent enough, so nothing need be asked."""
         with self._lock:
-            return self._reuse(need)
+            return (need == "bar" and self._reuse_brief()) or self._reuse(need)
+
+    def _reuse_brief(self) -> bool:
+        if not self.has_brief or self.stamp is not None:
+            return False
+        self._adopt(self._folder.load(f"{self.name}.brief", None)[1])
+        stamp, value = self.stamp, self.value
+        if stamp is not None and time.time() < self.due_at("bar"):
+            self.shown = (stamp, value)
+        # The next reading must build on the whole of the last one.
+        self.stamp = self.value = None
+        return self.shown is not None
 
     def _reuse(self, need: Need) -> bool:
         self._version, content = self._folder.load(self.name, self._version)
@@ -112,9 +128,15 @@ class Source(ABC, Generic[T]):
                     return
                 stamp = self._ask(need == "action")
                 self.stamp, self.shown = stamp, (stamp, self.value)
-                packed = None if self.value is None else codec.packers(self._kind)[0](self.value)
-                content = [codec.packers(Stamp)[0](stamp), packed]
-                self._version = self._folder.save(self.name, content)
+                self._version = self._folder.save(self.name, self._packed(stamp, self.value))
+                if self.has_brief:
+                    brief = self.brief()
+                    content = None if brief is None else self._packed(stamp, brief)
+                    self._folder.save(f"{self.name}.brief", content)
+
+    def _packed(self, stamp: Stamp, value: T | None) -> list[object]:
+        packed = None if value is None else codec.packers(self._kind)[0](value)
+        return [codec.packers(Stamp)[0](stamp), packed]
 
     def _ask(self, fresh: bool) -> Stamp:
         now = time.time()

@@ -9,3 +9,5 @@ def install():
     python, pins = OLD_VERSIONS["dask-2.30"]
     with lab.optional():
         lab.pip("dask-2.30", *pins, python=python)
+    with lab.optional():
+        lab.pip("turm", "turm==0.17.0")  # the peer in tests/bench/monitor.py

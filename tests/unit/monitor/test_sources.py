@@ -6,11 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from scalewatch.analysis.assess import Assessor
+from scalewatch.cli.status import status_line
+from scalewatch.model.assessment import Rules
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import NOT_A_WORKER
 from scalewatch.model.readings import QueueState, SchedulerState, Stamp
 from scalewatch.monitor import codec
 from scalewatch.monitor.adapters import Adapters
+from scalewatch.monitor.brief import abridged
 from scalewatch.monitor.history import History
 from scalewatch.monitor.queues import QueueSource
 from scalewatch.monitor.scripts import Scripts
@@ -100,6 +104,18 @@ def test_states_survive_packing():
     for kind, state in states.items():
         pack, unpack = codec.packers(kind)
         assert unpack(json.loads(json.dumps(pack(state)))) == state
+
+
+def test_a_status_bar_gets_the_same_line_from_a_brief_reading():
+    jobs = [job(1), *(job(n, "held" if n % 3 else "queued") for n in range(2, 400))]
+    jobs += [(job(n, "queued"), launch(n, address="tcp://dead:1")) for n in range(400, 500)]
+    replay = Replay().queue(jobs).scheduler([worker(1)])
+    whole = replay.scheduler(address="tcp://dead:1", failure=("no-listener", "none")).readings()
+    (queue,) = whole.queues
+    brief = whole._replace(queues=(queue._replace(state=abridged(queue.state)),))
+    assert len(brief.queues[0].state.jobs) == 4
+    lines = {status_line(Assessor(Rules()).assess(r, replay.now)) for r in (whole, brief)}
+    assert lines == {"1 of 1 workers, 100 orphan, 265 held, 133 queued"}
 
 
 def scripts_of(jobs, launch_of, known=None):
