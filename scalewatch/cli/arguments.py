@@ -98,7 +98,8 @@ def _parser(command: str | None) -> _Parser:
         else:
             group.add_argument(flag, action="store_true", help=meaning)
     if command == "explain":
-        parser.add_argument("subject", metavar="LOG|JOB", help="a log file, or a job's id")
+        subject = "a log file, - for standard input, or a job's id"
+        parser.add_argument("subject", nargs="?", default="-", metavar="LOG|JOB", help=subject)
     if command == "completion":
         parser.add_argument("shell", choices=SHELLS)
     shared = parser.add_argument_group("settings (also SCALEWATCH_* variables, or config.toml)")

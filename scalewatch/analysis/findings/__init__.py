@@ -6,7 +6,10 @@ from scalewatch.analysis.scene import Scene
 from scalewatch.model.assessment import Finding
 
 # Most urgent first.
-_MODULES = ("blocked_by_idle", "pinned_node", "stagger", "imbalance")
+_MODULES = (
+    "bad_node", "blocked_by_idle", "pinned_node", "churn", "failed_starts", "stagger", "imbalance",
+    "slow_join", "stray_workers",
+)  # fmt: skip
 
 
 def find_all(scene: Scene) -> tuple[Finding, ...]:

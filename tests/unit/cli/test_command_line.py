@@ -36,7 +36,6 @@ def no_batch_commands(tmp_path, monkeypatch):
         ("guard --idle 5m --read-only", "cannot act"),
         ("guard --idle 5m --keep -1", "not a number of jobs"),
         ("guard --cluster nope --batch local", "there is no cluster nope"),
-        ("explain", "required"),
     ],
 )
 def test_wrong_usage_names_the_cause(line, said, capsys):
