@@ -19,14 +19,20 @@ FAKE_HEAD_ID = "f" * 51 + "00000"
 # Ray finds its own address by routing towards a public one. The lab's variables turn that off,
 # which also forbids joining a cluster, so this `ray` allows it again and asks /etc/hosts instead.
 COMMAND = """#!{python}
-import socket
+import os, socket, sys
 
 from ray._private import ray_constants, services
 from ray.scripts.scripts import main
 
 ray_constants.ENABLE_RAY_CLUSTER = True
 services.node_ip_address_from_perspective = lambda *_: socket.gethostbyname(socket.gethostname())
-main()
+try:
+    main()
+except Exception as error:
+    # On a busy machine a node can overrun a start-up limit that Ray gives no setting for.
+    if "timed out during startup" not in str(error) or "--head" in sys.argv:
+        raise
+    os.execv(sys.argv[0], sys.argv)
 """
 AUTOSCALING = f"""# The lab's cluster: its "instances" are processes on this machine.
 cluster_name: lab
@@ -138,7 +144,9 @@ class Ray:
         self.user.env.update(
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
             RAY_TMPDIR=self.folder,
+            NODE_STATS_UPDATE_INTERVAL_SECONDS="3",  # Ray's 15 would only make tests wait
             # A busy test machine must not look like dead nodes or a lack of memory.
+            RAY_agent_register_timeout_ms="120000",
             RAY_health_check_failure_threshold="30",
             RAY_memory_monitor_refresh_ms="0",
             RAY_raylet_start_wait_time_s="120",

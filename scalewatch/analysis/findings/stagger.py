@@ -102,7 +102,7 @@ def _from_tasks(sample: TaskSample) -> _Measure | None:
         if waits and not stretch.ended_ago:
             return _waiting_now(len(waits), min(seconds, median(waits)), stretch.last_free_cpus)
         count = plural(stretch.most_waiting, "task")
-        words = f"Starts were spread over {_time(seconds)}: up to {count} waited beside free CPUs"
+        words = f"For {_time(seconds)}, up to {count} waited to start beside free CPUs"
         facts: dict[str, Fact] = {
             "tasks_delayed": stretch.most_waiting,
             "spread_seconds": round(seconds),

@@ -31,17 +31,22 @@ class Dashboard:
 
     def __init__(self, url: str, relay: Relay | None = None) -> None:
         self.url, self._relay = url, relay
-        self.spent_seconds = 0.0
+        self._durations: list[float] = []
         self._headers: Mapping[str, str] = {}
 
     @property
     def has_token(self) -> bool:
         return bool(self._headers)
 
+    @property
+    def spent_seconds(self) -> float:
+        """The dashboard's own time. The quickest request stands for the network's part in each."""
+        return sum(self._durations) - len(self._durations) * min(self._durations, default=0.0)
+
     def confirm(self, may_have_token: Callable[[], bool]) -> None:
         """Makes sure that it is Ray's before anything else is asked, or a token is sent."""
         reply = self._request("/api/version", 4.0)
-        self.spent_seconds = 0.0  # so far it was mostly our own, loading the HTTP client
+        self._durations.clear()  # that one was mostly our own time, loading the HTTP client
         if reply.status in (401, 403):
             if "authentication_mode" not in _object(self._request("/api/authentication_mode")):
                 raise SourceError(f"{self.url} asks for a login that is not Ray's token", "auth")
@@ -114,7 +119,7 @@ class Dashboard:
                 return http.Reply(401, b"")
             raise
         finally:
-            self.spent_seconds += time.monotonic() - started
+            self._durations.append(time.monotonic() - started)
 
 
 def _object(reply: http.Reply) -> Row:

@@ -10,7 +10,7 @@ from scalewatch.model.launches import Launch
 
 HEAD_PORT = 6379
 KUBERAY, CLUSTER_LAUNCHER = "kuberay", "ray up"
-_FIRST_NODE = "${SLURMD_NODENAME}"
+_OWN_HOST = {"slurm": "${SLURMD_NODENAME}", "kubernetes": "${POD_IP}"}
 _READ_OPTIONS = ("--address", "--port", "--node-ip-address", "--dashboard-port")
 
 
@@ -60,7 +60,6 @@ def _instance(labels: dict[str, str]) -> Launch | None:
         workers=int(kind == "worker"),
         worker_only=kind == "worker",
         runs_scheduler=kind == "head",
-        on_cancel="replaced",
     )
 
 
@@ -154,7 +153,7 @@ def _address_of_head(head: _Start, job: Job) -> str:
         return ""
     if not host or not is_literal(host) or host in ("localhost", "127.0.0.1"):
         # A process has a script of its own, whereas an array's tasks share one.
-        host = job.hosts[0] if job.batch == "local" and job.hosts else _FIRST_NODE
+        host = job.hosts[0] if job.batch == "local" and job.hosts else _OWN_HOST.get(job.batch, "")
     return head_address(f"{host}:{port}")
 
 

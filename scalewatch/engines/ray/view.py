@@ -38,11 +38,9 @@ def read_view(found: Found, target: Target, previous: SchedulerView | None) -> S
     )
     ages = {job.id: job.run_seconds + elapsed for job in previous.jobs}
     earlier_demand = previous.demand if elapsed < _LONGEST_GAP_SECONDS else ()
-    cursor = {
-        "at": repr(now),
-        "url": dashboard.url,
-        **({"config": config} if nodes.address else {}),
-    }
+    cursor = {"at": repr(now), "url": dashboard.url, "spent": repr(dashboard.spent_seconds)}
+    if nodes.address:
+        cursor["config"] = config
     cursor |= {node.id: str(tasks_executed(node)) for node in nodes.workers}
     return SchedulerView(
         view_id,
@@ -50,7 +48,8 @@ def read_view(found: Found, target: Target, previous: SchedulerView | None) -> S
         address,
         age_seconds=head.age_seconds,
         departures=nodes.departures,
-        cost_seconds=dashboard.spent_seconds,
+        # One slow answer, as the first always is, should not put off the next reading.
+        cost_seconds=min(dashboard.spent_seconds, float(noted.get("spent", 0))),
         cursor=tuple(cursor.items()),
         notes=autoscaler.notes_of(report),
         live_idle_timeout=scales and ("launcher", KUBERAY) not in target.options,

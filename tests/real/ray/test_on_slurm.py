@@ -50,11 +50,17 @@ def driver(ray):
     return session
 
 
+def look(user, *arguments):
+    """The status from new readings, not from those that an earlier call shared."""
+    user.env["XDG_RUNTIME_DIR"] = user.folder(f"run-{len(list(user.home.iterdir()))}")
+    return user.status(*BRISK, *arguments)
+
+
 def status_once(user, verdicts, *arguments):
     """The status and its only live cluster, once these jobs have these verdicts."""
 
     def read():
-        status = user.status(*BRISK, *arguments)
+        status = look(user, *arguments)
         for cluster in status["clusters"]:
             if verdicts.items() <= {job["id"]: job["verdict"] for job in cluster["jobs"]}.items():
                 return status, cluster
@@ -64,9 +70,7 @@ def status_once(user, verdicts, *arguments):
 
 
 def findings(ray):
-    """From a new look at the tasks, not the one that is shared for a minute."""
-    ray.user.env["XDG_RUNTIME_DIR"] = ray.user.folder(f"run-{len(list(ray.user.home.iterdir()))}")
-    return {one["kind"]: one for one in ray.user.status(*BRISK)["findings"]}
+    return {one["kind"]: one for one in look(ray.user)["findings"]}
 
 
 def test_one_job_has_joined_and_one_is_late(ray, jobs):
@@ -110,9 +114,11 @@ def test_a_node_with_a_result_stays_and_an_idle_one_is_drained(ray, slurm, jobs,
     (node,) = driver.run("[n['NodeID'] for n in ray.nodes() if n['NodeManagerHostname'] == 'n1']")
     make = f"on({node!r}, ray.remote(lambda: bytes(1 << 20)))"
     driver.run(f"ray.wait([result := {make}.remote()], fetch_local=False) and None")
-    screen = Pane(ray.user, "scalewatch", *BRISK)
-    screen.wait_for("holds the only copy")
+    until(lambda: "holds the only copy" in json.dumps(look(ray.user)), what="the result", every_s=1)
     driver.run("del result")
+    status_once(ray.user, {jobs["joined"]: "idle"})
+    screen = Pane(ray.user, "scalewatch", *BRISK)
+    screen.wait_for("n1")
     screen.press("/")
     screen.type("n1")
     screen.press("Enter")
@@ -125,6 +131,13 @@ def test_a_node_with_a_result_stays_and_an_idle_one_is_drained(ray, slurm, jobs,
     rows = ray.get("/api/v0/nodes")["data"]["result"]["result"]
     assert "idle" in {row["node_id"]: row["state_message"] for row in rows}[node]
     assert slurm.state(jobs["pair"]) == "RUNNING"
+
+
+def test_a_node_started_in_a_terminal_is_a_local_job(ray, jobs):
+    node = ray.user.spawn(*JOIN.split())
+    _, cluster = status_once(ray.user, {str(node.pid): "idle"})
+    assert {job["id"]: job["workers"] for job in cluster["jobs"]}[str(node.pid)] == ["login"]
+    end(node)
 
 
 def test_a_wrong_token_is_named(ray, jobs):

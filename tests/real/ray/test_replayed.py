@@ -1,5 +1,7 @@
 """3,000 tasks at full size, through the real commands, from a stand-in dashboard."""
 
+import re
+
 from tests.lab.ray_replay import Dashboard, staggered_run
 
 
@@ -19,8 +21,7 @@ def test_three_thousand_tasks_give_both_findings_and_a_timeline(user, pane):
         screen.wait_for("878 tasks have waited")
         screen.press("T")
         rows = screen.wait_for("3,000 tasks").splitlines()
-        print("\n".join(rows))
-        assert [row for row in rows if "ip-198-51-100-27" in row and "57" in row]
+        assert [row for row in rows if re.search(r"198.51.100.27 +57 ", row)]
         task_lists = [path for path, _ in dashboard.requests if "/tasks?" in path]
         assert sum("filter" not in path for path in task_lists) == 1
         assert len(task_lists) <= 4

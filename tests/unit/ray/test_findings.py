@@ -98,7 +98,7 @@ def test_cpus_that_an_actor_holds_or_held_are_not_free(dashboard, state):
 @pytest.mark.parametrize(
     ("submitted", "summary"),
     [
-        (lambda _: 100, "Starts were spread over 1m: up to 12 tasks waited beside free CPUs."),
+        (lambda _: 100, "For 56s, up to 12 tasks waited to start beside free CPUs."),
         (lambda started: started, "16 tasks started over 1m, with room for them all."),
     ],
 )
