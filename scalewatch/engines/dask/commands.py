@@ -27,6 +27,7 @@ _FLAG = re.compile(
     r"--(?:(?:no|enable|disable)-.*|nanny|dashboard|bokeh|reconnect|lifetime-restart|scheduler"
     r"|show|jupyter|use-xheaders|rmm-async|rmm-managed-memory|rmm-track-allocations|help|version)"
 )
+_REMOTE_RUNNERS = ("aprun", "blaunch", "flux", "ibrun", "jsrun", "mpprun", "pbsdsh", "ssh")
 _MOST_WORKERS = 4096
 
 
@@ -35,6 +36,7 @@ class DaskCommand(NamedTuple):
     command: Command
     options: dict[str, str]
     operands: list[str]
+    wrapped: bool  # by a program that may start it any number of times, and do more
 
     @property
     def scheduler_file(self) -> str:
@@ -80,6 +82,18 @@ def dask_command(command: Command) -> DaskCommand | None:
     words = command.as_module()
     if words[0] == "prepare.sh" and len(words) > 1:  # the entry point of Dask's images
         words = command._replace(words=words[1:]).as_module()
+    if found := _starting(words, command, wrapped=False):
+        return found
+    # Elsewhere in a line, as after `pkill`, a bare "dask-worker" need not be run.
+    for at in range(1, min(len(command.words), 40)):
+        if command.words[at - 1] == "-m" or command.program in _REMOTE_RUNNERS:
+            inner = command._replace(words=command.words[at:]).as_module()
+            if found := _starting(inner, command, wrapped=True):
+                return found
+    return None
+
+
+def _starting(words: tuple[str, ...], command: Command, *, wrapped: bool) -> DaskCommand | None:
     for length in (1, 2, 3):
         if role := _ROLES.get(words[:length]):
             options, operands = read_options(
@@ -87,7 +101,7 @@ def dask_command(command: Command) -> DaskCommand | None:
             )
             if ("--help", "") in options or ("--version", "") in options:
                 return None
-            return DaskCommand(role, command, dict(options), operands)
+            return DaskCommand(role, command, dict(options), operands, wrapped)
     return None
 
 

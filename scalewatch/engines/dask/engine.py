@@ -12,6 +12,7 @@ from scalewatch.engines.dask.addresses import named_address
 from scalewatch.engines.dask.commands import ADDRESS_VARIABLE
 from scalewatch.engines.dask.connections import NoStreamError, Pool, dial
 from scalewatch.engines.dask.view import read_view, view_of_identity
+from scalewatch.model.assessment import Check
 from scalewatch.model.errors import REFUSALS, SourceError, UsageError
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
@@ -39,7 +40,7 @@ class Dask(Engine):
             if not text.strip().lower().startswith(("http://", "https://"))
         ]
         variable = os.environ.get(ADDRESS_VARIABLE, "").strip()
-        if variable and not (self.settings.sandbox_mark or variable.startswith("gateway://")):
+        if variable and not self.settings.sandbox_mark:
             named.append((variable, ADDRESS_VARIABLE))
         for text, origin in named:
             try:
@@ -83,6 +84,15 @@ class Dask(Engine):
 
     def replacer(self, launch: Launch) -> str:
         return advice.replacer(launch)
+
+    def checkup(self) -> list[Check]:
+        variable = os.environ.get(ADDRESS_VARIABLE, "").strip()
+        try:
+            if variable:
+                named_address(variable, ADDRESS_VARIABLE)
+        except UsageError as error:
+            return [Check("dask", "problem", str(error), "It is ignored; correct or unset it.")]
+        return []
 
     def close(self) -> None:
         self._pool.close()

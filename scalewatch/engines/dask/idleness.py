@@ -58,12 +58,11 @@ def finished_since(connection: Connection, version: Version, mark: str) -> Finis
     for count in _WINDOWS:
         try:
             records = [table(row) for row in rows(connection.call("get_task_stream", count=count))]
-        except RemoteError:
-            return Finished(mark=UNAVAILABLE)  # asking again would log another traceback
         except SourceError as error:
-            if error.kind != "limit":
+            if not isinstance(error, RemoteError) and error.kind != "limit":
                 raise
-            return found  # records of failed tasks hold their errors, which can be huge
+            # Asking again would log another traceback, or fetch the same huge error of a task.
+            return Finished(mark=UNAVAILABLE)
         found = _after_mark(records, mark, whole=len(records) < count)
         if found.complete or not mark or len(records) < count:
             break

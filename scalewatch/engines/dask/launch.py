@@ -35,17 +35,19 @@ def recognise(script: Script, job: Job) -> Launch | None:
         return _by_labels_alone(script, labels) or _slurm_runner(program, job)
     workers = [parsed for parsed in found if parsed.role != "scheduler"]
     scheduler = next((parsed for parsed in found if parsed.role == "scheduler"), None)
+    if len(found) == len(workers) == 1 and _is_jobqueue(workers[0]):
+        # Its `python` setting may name any wrapper.
+        launch = _workers([workers[0]._replace(wrapped=False)], program, job)
+        return _jobqueue(launch, workers[0], program, script, job)
     launch = _workers(workers, program, job) if workers else Launch("dask", workers=0)
     if scheduler is not None:
         launch = _with_scheduler(launch, scheduler, job, labels)
-    elif _is_jobqueue(workers[0], program):
-        return _jobqueue(launch, workers[0], program, script, job)
     return _as_pod(launch, labels)
 
 
 def _workers(workers: list[DaskCommand], program: Program, job: Job) -> Launch:
     first = workers[0]
-    other_work = program.other_work(parsed.command for parsed in workers)
+    other_work = program.other_work(parsed.command for parsed in workers if not parsed.wrapped)
     places = {(spelled(parsed.typed_address), parsed.scheduler_file) for parsed in workers}
     if len(places) > 1:
         other_work = other_work or "workers of another scheduler"
@@ -79,7 +81,7 @@ def _count(workers: list[DaskCommand], job: Job) -> int | None:
         each, copies = parsed.processes, parsed.command.copies
         if parsed.role == "cuda-worker" and job.tasks == job.node_count == len(workers) == 1:
             each = None if "CUDA_VISIBLE_DEVICES" in parsed.command.env else job.gpus or None
-        if each is None or copies is None:
+        if each is None or copies is None or parsed.wrapped:
             return None
         total += each * copies
     return total if total <= 100_000 and len(workers) <= 64 else None
@@ -111,7 +113,7 @@ def _with_scheduler(
         host = f"{labels['dask.org/cluster-name']}-scheduler.{job.id.partition('/')[0]}"
         host += ".svc.cluster.local"
     elif job.network:
-        host = job.addresses[0] if job.addresses else ""
+        host = "${POD_IP}"
     elif host in ("", "0.0.0.0") or not is_literal(host):
         host = "" if "--interface" in options else "${HOSTNAME}"
     own_address = spelled(host if ":" in host else f"{scheme}://{host}:{port}")
@@ -126,16 +128,12 @@ def _with_scheduler(
     )
 
 
-def _is_jobqueue(parsed: DaskCommand, program: Program) -> bool:
+def _is_jobqueue(parsed: DaskCommand) -> bool:
+    """Whether it is `PYTHON -m MODULE ADDRESS` and then dask-jobqueue's options."""
     words = parsed.command.words
-    leading = [word for word in words[4:12] if word.startswith("--")]
-    leading = [word for word in leading if word not in ("--nprocs", "--nworkers")][:3]
-    return (
-        "-m" in words[1:2]
-        and "://" in "".join(words[3:4])
-        and leading in _JOBQUEUE_OPTIONS
-        and sum(dask_command(command) is not None for command in program.commands) == 1
-    )
+    after_module = words[words.index("-m") + 2 :] if "-m" in words else ()
+    leading = [name for name in parsed.options if name not in ("--nprocs", "--nworkers")][:3]
+    return "://" in "".join(after_module[:1]) and leading in _JOBQUEUE_OPTIONS
 
 
 def _jobqueue(
@@ -163,13 +161,14 @@ def _jobqueue(
 def _dask_mpi(parsed: DaskCommand, program: Program, job: Job) -> Launch:
     has_scheduler = "--no-scheduler" not in parsed.options
     other_work = "the scheduler" if has_scheduler else program.other_work([parsed.command])
-    launch = _ranked(parsed.command, int(has_scheduler))
+    command = parsed.command._replace(copies=None) if parsed.wrapped else parsed.command
+    launch = _ranked(command, int(has_scheduler))
     return launch._replace(
         title=MPI,
         address=spelled(parsed.operands[0]) if parsed.operands else "",
         scheduler_file=_shown_path(parsed.scheduler_file),
         options=_tls_options(parsed, job),
-        worker_only=not other_work and not parsed.is_guessed,
+        worker_only=not (other_work or parsed.is_guessed or parsed.wrapped),
         other_work=other_work,
         runs_scheduler=has_scheduler,
     )

@@ -18,8 +18,8 @@ DEADLINE_SECONDS = 10.0
 _MOST_FRAMES = 100_000
 _GREETING_BYTES = 4096
 _PIPELINE = 50  # few enough that neither side's buffers fill while the other is writing
-# A byte of msgpack can become sixty of Python objects, so containers have a limit of their own.
-_MOST_CONTAINERS = 2_000_000
+# A byte of msgpack can become sixty of Python objects, so values have a limit of their own.
+_MOST_VALUES = 3_000_000
 # Far above what answering costs on a slow machine. Any longer wait was spent on other things.
 _CEILING_CALL_SECONDS = 0.002
 _CEILING_BYTE_SECONDS = 250e-9
@@ -170,21 +170,21 @@ class Connection:
     def _decode(self, payload: bytes) -> Any:
         import msgpack
 
-        containers = 0
+        values = 0
 
         def counted(value: Any) -> Any:
-            nonlocal containers
-            containers += 1
-            if containers > _MOST_CONTAINERS:
-                raise self._too_large(f"{_MOST_CONTAINERS:,} records")
+            nonlocal values
+            values += len(value)
+            if values > _MOST_VALUES:
+                raise self._too_large(f"{_MOST_VALUES:,} values")
             return value
 
         def unwrapped(mapping: dict[Any, Any]) -> Any:
-            return counted(mapping.get("as-list", ()) if "__Set__" in mapping else mapping)
+            return mapping.get("as-list", ()) if "__Set__" in counted(mapping) else mapping
 
         try:
             # Keys can be tuples. Lists go uncounted where the size alone rules out harm.
-            large = len(payload) > _MOST_CONTAINERS
+            large = len(payload) > _MOST_VALUES
             return msgpack.unpackb(
                 payload,
                 use_list=False,
@@ -193,7 +193,7 @@ class Connection:
                 object_hook=unwrapped,
                 list_hook=counted if large else None,
                 ext_hook=lambda code, data: None,
-                max_array_len=min(len(payload), _MOST_CONTAINERS),
+                max_array_len=min(len(payload), _MOST_VALUES),
             )
         except (ValueError, TypeError, OverflowError, MemoryError, msgpack.UnpackException):
             raise self._not_dask() from None

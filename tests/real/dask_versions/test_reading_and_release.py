@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from scalewatch.engines.dask import retirement
+from scalewatch.engines.dask import connections, retirement
 from scalewatch.engines.dask.engine import Dask
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import Target
@@ -162,9 +162,26 @@ def test_a_worker_is_not_taken_for_a_scheduler(cluster):
     assert caught.value.kind == "protocol"
 
 
-def test_a_dead_scheduler_is_noticed_through_a_kept_connection(shared_cluster):
+def test_a_frozen_scheduler_times_out_and_is_read_again_when_it_thaws(cluster, monkeypatch):
+    cluster.notebook.freeze()
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(connections, "DEADLINE_SECONDS", 0.2)
+            patch.setattr(connections, "_CONNECT_SECONDS", 0.2)
+            for _ in ("the kept connection", "a new one"):
+                with pytest.raises(SourceError) as caught:
+                    cluster.read()
+                assert caught.value.kind == "timeout"
+    finally:
+        cluster.notebook.thaw()
+    assert len(cluster.read().workers) == 2
+
+
+def test_a_kept_connection_lets_the_scheduler_close_and_then_shows_it_gone(shared_cluster):
     shared_cluster.read()
-    shared_cluster.notebook.kill()
+    start = len(shared_cluster.output())
+    shared_cluster.run("client.close(); cluster.close()")
+    assert "Traceback" not in shared_cluster.output()[start:]
     with pytest.raises(SourceError) as caught:
         shared_cluster.read()
     assert caught.value.kind == "no-listener"

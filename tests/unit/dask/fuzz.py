@@ -91,7 +91,8 @@ def refuse_bombs():
         launch = recognise(Script(f"dask worker h:1\n{bomb}"), JOB)
         assert launch is None or not launch.worker_only, bomb[:40]
     many_tables = b"\xdd" + (30 << 20).to_bytes(4, "big") + b"\x80" * (30 << 20)
-    for payload in (many_tables, b"\x91" * 100_000, b"\xdf\xff\xff\xff\xff"):
+    many_rows = b"\xdc\x01\x00" + (b"\xdc\xff\xff" + b"\xa2ab" * 0xFFFF) * 0x100
+    for payload in (many_tables, many_rows, b"\x91" * 100_000, b"\xdf\xff\xff\xff\xff"):
         ours, theirs = socket.socketpair()
         threading.Thread(target=theirs.sendall, args=(GREETING + frame(payload),)).start()
         try:

@@ -28,6 +28,12 @@ def test_addresses_come_from_flags_and_the_environment(monkeypatch):
     assert found == [ADDRESS, "tls://[::1]:1"]
 
 
+def test_a_wrong_variable_is_left_to_doctor(monkeypatch):
+    monkeypatch.setenv("DASK_SCHEDULER_ADDRESS", "tcp://login")
+    assert discovered() == []
+    assert "no port" in Dask(Settings()).checkup()[0].detail
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_scheduler_file_is_read_as_saved_and_may_then_vanish(tmp_path, encoding):
     file = tmp_path / "my scheduler.json"

@@ -59,6 +59,8 @@ def test_every_spelling_of_a_worker(command):
         (f"export DASK_SCHEDULER_ADDRESS={ADDRESS}; dask worker", {"address": ADDRESS}),
         (f"DASK_SCHEDULER_ADDRESS={ADDRESS}; dask worker", {"address": ""}),
         (f"cd run; {WORKER} --scheduler-file s", {"address": "", "scheduler_file": "run/s"}),
+        (f"ibrun {WORKER}", {"address": ADDRESS, "workers": None, "other_work": "ibrun"}),
+        (f"./run.sh -m dask worker {ADDRESS}", {"workers": None, "worker_only": False}),
         (f"dask-cuda-worker {ADDRESS}", {"address": ADDRESS, "workers": None}),
         (
             "dask scheduler --port 9000",
@@ -98,7 +100,14 @@ def test_scripts_written_by_hand(text, expected):
 
 @pytest.mark.parametrize(
     "text",
-    ["python dask_job.py", f"# {WORKER}", f"echo {WORKER}", "dask worker --help", "srun ./a.out"],
+    [
+        "python dask_job.py",
+        f"# {WORKER}",
+        f"echo {WORKER}",
+        "dask worker --help",
+        "which dask-worker",
+        "srun ./a.out",
+    ],
 )
 def test_a_mention_is_not_a_launch(text):
     assert recognise(Script(text), JOB) is None
@@ -108,6 +117,7 @@ def test_a_mention_is_not_a_launch(text):
     "script",
     [
         Script(f"#!/usr/bin/env bash\n#SBATCH -n 1\nhostname\nif true; then ls; fi\n{JOBQUEUE}"),
+        Script(JOBQUEUE.replace("/env/bin/python", "/site/python-in-container")),
         Script(argv=("/bin/sh", "-c", f"nvidia-smi; {JOBQUEUE}")),
     ],
 )

@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def empty_queue(slurm):
+    yield
+    slurm.reset()
