@@ -62,7 +62,8 @@ def joined(parts: Iterable[Line], gap: str = "  ") -> Line:
 
 @lru_cache(maxsize=256)
 def _wrap(text: str, width: int) -> list[str]:
-    pieces = textwrap.wrap(clean(text), width, break_on_hyphens=False)
+    parts = map(clean, text.split("\n"))
+    pieces = [p for part in parts for p in textwrap.wrap(part, width, break_on_hyphens=False)]
     return pieces if text.isascii() else [p for piece in pieces for p in chop_cells(piece, width)]
 
 
@@ -73,6 +74,10 @@ def paragraph(text: str, width: int, style: str = "", lead: Span = (" ", "")) ->
         ((" " * indent, "") if number else lead, (piece, style))
         for number, piece in enumerate(_wrap(text, max(8, width - indent - 1)))
     ]
+
+
+def at_most(count: int, lines: list[Line]) -> list[Line]:
+    return lines if len(lines) <= count else [*lines[: count - 1], (*lines[count - 1], ("…", ""))]
 
 
 def rule(title: str, width: int, note: str = "") -> Line:

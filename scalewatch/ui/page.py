@@ -83,12 +83,13 @@ class Sheet(Page):
         super().__init__(session)
         self.top = 0
         self.rows = 1
+        self._overflows = False
 
     def body(self, width: int) -> Sequence[Line]:
         raise NotImplementedError
 
     def footer(self, width: int) -> Line:
-        return hint_line([("esc", "back")], width)
+        return hint_line([("up down", "scroll")] * self._overflows + [("esc", "back")], width)
 
     def draw(self, width: int, height: int) -> list[Line]:
         body = self.body(width)
@@ -96,7 +97,7 @@ class Sheet(Page):
         self.rows = room if self.fills_screen else min(room, len(body) + 1)
         self.top = clamp(self.top, len(body) - self.rows)
         shown = list(body[self.top : self.top + self.rows])
-        hidden = len(body) > self.rows
+        hidden = self._overflows = len(body) > self.rows
         place = f"{self.top + 1:,}-{self.top + len(shown):,} of {len(body):,}" if hidden else ""
         shown += [BLANK] * (self.rows - len(shown))
         sheet = [rule(self.title, width, place), *shown, self.footer(width)]

@@ -8,6 +8,7 @@ from scalewatch.model.words import plural
 from scalewatch.ui.lines import (
     BLANK,
     Line,
+    at_most,
     fit,
     joined,
     pad_end,
@@ -20,7 +21,7 @@ from scalewatch.ui.overview.gauges import gauges, jobs_bar, workers_bar
 from scalewatch.ui.overview.ranks import Rank, Ranked, ranked
 from scalewatch.ui.session import Session
 
-_MOST_FINDINGS = 3
+_MOST_FINDINGS = 2
 _COUNT_STYLES: dict[str, str] = {"failed": "red"}
 _COUNT_STYLES.update(VERDICT_STYLES.items())
 
@@ -125,10 +126,10 @@ def _sentences(session: Session, cluster: ClusterView, width: int) -> Iterator[R
     for number, (summary, advice, urgent) in enumerate(said):
         lead = (" ! ", "bold red") if urgent else (" • ", "dim")
         lines = paragraph(summary, width, "bold" if urgent else "", lead)
-        yield from ranked(Rank.USEFUL if number else Rank.ESSENTIAL, lines[:4])
-        if advice and urgent:
+        yield from ranked(Rank.USEFUL if number else Rank.ESSENTIAL, at_most(4, lines))
+        if advice and (urgent or not number):
             lines = paragraph(advice, width, "", ("   → ", "cyan"))
-            yield from ranked(Rank.EXTRA if number else Rank.USEFUL, lines[:3])
+            yield from ranked(Rank.EXTRA if number else Rank.USEFUL, at_most(3, lines))
     if len(findings) > _MOST_FINDINGS:
         more = f"   f shows {plural(len(findings) - _MOST_FINDINGS, 'more finding')}"
-        yield Ranked(Rank.EXTRA, [(more, "dim")])
+        yield Ranked(Rank.USEFUL, [(more, "dim")])

@@ -21,7 +21,7 @@ class Gauges(NamedTuple):
 def bar(filled: int, total: int, width: int, style: str, rest: tuple[str, str]) -> Line:
     """One missing in a thousand still shows, and so does one present."""
     full = round(width * filled / total) if total > filled else width * bool(filled)
-    if 0 < filled < total:
+    if width and 0 < filled < total:
         full = max(1, min(width - 1, full))
     symbol, rest_style = rest if total else ("░", "dim")
     return (("█" * full, style), (symbol * (width - full), rest_style))

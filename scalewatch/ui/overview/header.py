@@ -67,4 +67,4 @@ def problems(assessment: Assessment, width: int) -> Iterator[Ranked]:
         more = f"   and {plural(len(failed) - _MOST_FAILURES, 'more source')}; s lists them"
         yield Ranked(Rank.USEFUL, [(more, "red")])
     for note in assessment.notes[:2]:
-        yield from ranked(Rank.EXTRA, paragraph(note, width, "dim", ("   ", ""))[:2])
+        yield from ranked(Rank.USEFUL, paragraph(note, width, "", (" • ", "yellow"))[:2])

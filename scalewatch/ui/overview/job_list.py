@@ -119,7 +119,11 @@ class JobList:
         rest = ""
         if width >= 64:
             rest = f"{pad_end(node, min(self._node_width, width // 7))}  {age:<5}{workers:<8} "
-        return pad_end(job, min(self._id_width, width // 4)) + "  ", pad(verdict, 9), rest
+        return (
+            pad_end(job, min(self._id_width, width // 4)) + "  ",
+            pad(verdict, 10 if rest else 9),
+            rest,
+        )
 
 
 def why_now(view: JobView, now: float) -> str:

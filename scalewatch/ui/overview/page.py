@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from scalewatch.model.assessment import WORST_FIRST, ClusterView, Finding
-from scalewatch.ui.lines import BLANK, Hint, Line, hint_line, paragraph
+from scalewatch.ui.lines import BLANK, Hint, Line, at_most, hint_line, paragraph
 from scalewatch.ui.overview.clusters import cluster_list, opened_cluster
 from scalewatch.ui.overview.empty import nothing_found
 from scalewatch.ui.overview.header import header, problems
@@ -91,7 +91,7 @@ class Overview(Page):
         if not self.session.message:
             return []
         text, style = self.session.message
-        return paragraph(text, width, style)[: max(2, height // 6)]
+        return at_most(max(2, height // 6), paragraph(text, width, style))
 
     def _footer(self, width: int) -> Line:
         if self._typing:

@@ -104,6 +104,7 @@ class Confirm(Sheet):
         self.title = f"{plan.action.capitalize()} {plural(len(plan.steps), 'job')}"
         self._seconds_left, self.top = None, 0
         self._overview.jobs.marked = set()
+        self._overview.jobs.rewind()  # or the cursor would follow them down among the ended jobs
 
         def tell(line: str) -> None:
             session.display.soon(lambda: progress.append(line))
@@ -155,7 +156,7 @@ class Confirm(Sheet):
         hints: list[Hint] = []
         lead = ""
         if self._seconds_left is not None:
-            what = f"Cancelling {sure:,} in" if width >= 64 else "Going in"
+            what = f"Cancelling {sure:,} in" if width >= 64 else "Cancel in"
             lead = f" {what} {self._seconds_left} s "
             hints.append(("enter", "now"))
         elif self._enter_consents and (self._plan.action == "clean" or sure < every):

@@ -1,0 +1,8 @@
+from tests.lab import install as lab
+
+MINUTES = 3
+
+
+def install():
+    lab.slurm()
+    lab.debian("git")

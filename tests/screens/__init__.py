@@ -1,0 +1,1 @@
+"""Replayed situations for the screen: its tests and its screenshots."""

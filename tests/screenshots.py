@@ -1,0 +1,66 @@
+"""Regenerates screenshots/ from the running app, in tmux: `python3 -m tests.screenshots [NAME...]`.
+
+Needs root, for the sealed namespace. The demo is live; the five situations are replayed readings.
+"""
+
+import os
+import subprocess
+import sys
+
+from tests.lab import install
+
+REPLAY = ("python", "-m", "tests.screens.replayed")
+DEMO = ("scalewatch", "demo")
+# name: command, size, what to wait for, then keys and what to wait for after them
+SHOTS = {
+    "demo": (DEMO, (96, 24), "c clean 2", [], "1 late"),
+    "demo-clean": (DEMO, (96, 24), "c clean 2", ["c"], "Cancelling 2"),
+    "demo-details": (DEMO, (96, 30), "c clean 2", ["Enter"], "│"),
+    "slow-join": ((*REPLAY, "slow-join"), (96, 24), "49 of 100", [], "arriving"),
+    "clock-skew": ((*REPLAY, "clock-skew"), (96, 26), "JOB", [], "clock"),
+    "clock-skew-timeline": ((*REPLAY, "clock-skew"), (96, 16), "JOB", ["e"], "exits"),
+    "orphan-pod": ((*REPLAY, "orphan-pod"), (96, 18), "JOB", [], "9 days"),
+    "stagger": ((*REPLAY, "stagger"), (96, 24), "JOB", [], "free CPUs"),
+    "stagger-tasks": ((*REPLAY, "stagger"), (96, 24), "JOB", ["T"], "waiting"),
+    "idle-deadlock": ((*REPLAY, "idle-deadlock"), (96, 18), "JOB", [], "blocks"),
+    "small-light": ((*REPLAY, "slow-join"), (40, 8), "49 of 100", [], "arriving"),
+}
+
+
+def shoot(name):
+    from tests.lab.tmux import Pane
+    from tests.lab.user import User
+    from tests.screens import picture
+
+    command, (columns, rows), ready, keys, wanted = SHOTS[name]
+    with User() as user:
+        env = {"PYTHONPATH": install.SEALED_CHECKOUT}
+        pane = Pane(user, *command, columns=columns, rows=rows, env=env)
+        pane.wait_for(ready)
+        if keys:
+            pane.press(*keys)
+        pane.wait_for(wanted, seconds=20)
+        capture = pane.tmux("capture-pane", "-p", "-e", "-N")
+    drawing = picture.svg(
+        capture, columns, rows, picture.LIGHT if "light" in name else picture.DARK
+    )
+    target = f"screenshots/{name}.png"
+    subprocess.run(["rsvg-convert", "-o", target], input=drawing.encode(), check=True)
+    print(target)
+
+
+def main(arguments):
+    if arguments[:1] == ["--sealed"]:
+        for name in arguments[1:] or SHOTS:
+            shoot(name)
+        return
+    if unknown := set(arguments) - set(SHOTS):
+        sys.exit(f"no screenshot is called {unknown.pop()}; choose from {', '.join(SHOTS)}")
+    install.debian("librsvg2-bin", "fonts-dejavu-core")
+    inside = [install.CHECKOUT / "tests/run.py", "--inside", "terminal", "--"]
+    sealed = ["python", "-m", "tests.screenshots", "--sealed", *arguments]
+    os.execv(sys.executable, [sys.executable, *inside, *sealed])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
