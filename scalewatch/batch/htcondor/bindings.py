@@ -69,7 +69,9 @@ def _version() -> str:
 
 def _config(names: list[str]) -> dict[str, str]:
     settings = _module().param
-    return {name: str(value) for name in names if (value := settings.get(name))}
+    values = {name: str(settings.get(name) or "") for name in names}
+    # The older module gives a default such as $(CONDOR_HOST) as it is, when it expands to nothing.
+    return {name: value for name, value in values.items() if value and "$(" not in value}
 
 
 def _collector(kind: str, constraint: str, attributes: list[str]) -> list[Ad]:

@@ -39,6 +39,8 @@ class CommandsReader:
 
     def config(self, names: Sequence[str]) -> dict[str, str]:
         done = commands.run(["condor_config_val", *names], BRIEF_SECONDS)
+        if "Neither the environment variable" in done.stderr:  # no settings file anywhere
+            return {}
         # It prints one line for each setting that has a value, and complains of the others.
         undefined = re.findall(r"^Not defined: (\w+)", done.stderr, re.MULTILINE)
         defined, values = [n for n in names if n not in undefined], done.stdout.splitlines()

@@ -14,7 +14,7 @@ BRIEF_SECONDS = 10.0  # for everything that we can do without
 
 _HINTS: tuple[tuple[tuple[str, ...], FailureKind, str], ...] = (
     (("Failed to authenticate",), "auth", "could not authenticate you; run `scalewatch doctor`"),
-    (("security negotiation", "imed out", "imeout"), "timeout", "is not answering"),
+    (("SECMAN:2007", "imed out", "imeout"), "timeout", "is not answering"),
     (
         ("Failed to connect", "find address", "no record of", "Unable to locate", "Failed comm"),
         "other",

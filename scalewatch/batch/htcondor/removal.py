@@ -41,7 +41,8 @@ def unchanged(jobs: Sequence[Job]) -> str:
     (first, lowest), (last, highest) = _numbers(jobs[0]), _numbers(jobs[-1])
     # The schedd tries this on every job it has, so most must fail it at once.
     near = (
-        f"ClusterId >= {first} && ClusterId <= {last} && (ClusterId > {first} || ProcId >= {lowest})"
+        f"ClusterId >= {first} && ClusterId <= {last}"
+        f" && (ClusterId > {first} || ProcId >= {lowest})"
         f" && (ClusterId < {last} || ProcId <= {highest})"
     )
     each = (

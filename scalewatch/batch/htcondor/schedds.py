@@ -1,6 +1,7 @@
 """Which schedds may hold a user's jobs."""
 
 import contextlib
+import os
 import re
 from typing import NamedTuple
 
@@ -8,8 +9,10 @@ from scalewatch.batch.htcondor.reader import Reader, Schedd, explained, quoted, 
 from scalewatch.host import files
 from scalewatch.model.errors import SourceError
 
-_SETTINGS = ("SCHEDD_HOST", "SCHEDD_NAME", "SCHEDD_DAEMON_AD_FILE", "DAEMON_LIST", "FULL_HOSTNAME",
-             "COLLECTOR_HOST")  # fmt: skip
+_SETTINGS = (
+    "SCHEDD_HOST", "SCHEDD_NAME", "SCHEDD_DAEMON_AD_FILE", "DAEMON_LIST", "JOB_QUEUE_LOG",
+    "FULL_HOSTNAME", "COLLECTOR_HOST",
+)  # fmt: skip
 # A name becomes an argument and part of every job id.
 _NAME = re.compile(r"\w[\w.@:+-]{0,254}", re.ASCII)
 
@@ -32,6 +35,9 @@ def find_schedds(reader: Reader, user: str) -> Found:
         try:
             names = holding_jobs_of(reader, user)
         except SourceError:
+            # Installing the package sets up a pool on this machine, which may never be started.
+            if not default and _runs_here("COLLECTOR", settings):
+                return Found((), configured=False, complete=True)
             complete = False
     # SCHEDD_HOST may be a short host name, or differ in case.
     same = [name for name in names if default.lower() in (name.lower(), name.lower().split(".")[0])]
@@ -62,9 +68,22 @@ def _default_name(settings: dict[str, str]) -> str:
         if found := re.search(r'^Name = "(.+)"', own_ad, re.MULTILINE):
             return found[1]
     # A schedd that should run here but is down is a failed source, not an absent one.
-    if "SCHEDD" not in re.split(r"[\s,]+", settings.get("DAEMON_LIST", "").upper()):
+    if not (_runs_here("SCHEDD", settings) and _has_ever_run(settings)):
         return ""
     name, host = settings.get("SCHEDD_NAME", ""), settings.get("FULL_HOSTNAME", "")
     if not name or name == host:
         return host
     return name if "@" in name else f"{name}@{host}"
+
+
+def _runs_here(daemon: str, settings: dict[str, str]) -> bool:
+    return daemon in re.split(r"[\s,]+", settings.get("DAEMON_LIST", "").upper())
+
+
+def _has_ever_run(settings: dict[str, str]) -> bool:
+    path = settings.get("JOB_QUEUE_LOG", "")
+    try:
+        files.on_disk(path, lambda: os.stat(path))
+    except SourceError as error:
+        return not isinstance(error, files.MissingFileError)
+    return True

@@ -113,7 +113,7 @@ class HTCondor(BatchSystem):
             return Presence(tuple(map(self._ref, schedds)))
         if found.configured:
             return Presence(absence=f"no HTCondor schedd has jobs of {clean(self._user)}")
-        return Presence(absence="HTCondor has no settings here; set CONDOR_CONFIG if you use it")
+        return Presence(absence="no HTCondor pool is set up here; set CONDOR_CONFIG if you use one")
 
     def _ref(self, schedd: Schedd) -> QueueRef:
         settings = os.environ.get("CONDOR_CONFIG", "")

@@ -113,7 +113,8 @@ def test_a_job_that_failed_before_anyone_looked_is_explained(pool, user, address
 
 
 def test_a_log_is_fetched_from_the_sandbox_or_the_line_that_keeps_one_is_given(pool, user, address):
-    script = f"echo 'ValueError: ib9 is not a valid network interface' >&2; sleep 3600\ndask worker {address}"
+    complaint = "ValueError: ib9 is not a valid network interface"
+    script = f"echo '{complaint}' >&2; sleep 3600; dask worker {address}"
     sandboxed = pool.submit_script(user, script, "error = a.err", "should_transfer_files = YES")
     silent = pool.submit_script(user, script)
 

@@ -25,7 +25,7 @@ def command(tmp_path, monkeypatch):
         (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / name).chmod(0o700)
 
-    undefined = ("SCHEDD_NAME", "SCHEDD_DAEMON_AD_FILE", "DAEMON_LIST")
+    undefined = ("SCHEDD_NAME", "SCHEDD_DAEMON_AD_FILE", "DAEMON_LIST", "JOB_QUEUE_LOG")
     complaints = "".join(f"echo Not defined: {name} >&2\n" for name in undefined)
     write("condor_config_val", f"{complaints}echo AP1; echo here; echo cm; exit 1")
     write("condor_status", """echo '[{"ScheddName": "ap1.example"}, {"ScheddName": "ap2"}]'""")
