@@ -40,7 +40,7 @@ class Gateway(Engine):
         self._log_seen_at: dict[str, dict[str, float]] = {}  # by cluster, then by worker
         self._registered: dict[str, set[str]] = {}
         self._staging_root = os.path.expanduser("~/.dask-gateway")  # until a job shows another
-        self._root_mark: tuple[str, int] | None = None
+        self._modified_ns: dict[str, int] = {}
         self._stirred_at = 0.0
 
     def recognise(self, script: Script, job: Job) -> Launch | None:
@@ -69,9 +69,9 @@ class Gateway(Engine):
         root, modified = self._staging_root, 0
         with contextlib.suppress(SourceError):
             modified = files.on_disk(root, lambda: os.stat(root).st_mtime_ns, 1.0)
-        if self._root_mark not in (None, (root, modified)):
+        if self._modified_ns.get(root, modified) != modified:
             self._stirred_at = time.time()
-        self._root_mark = (root, modified)
+        self._modified_ns[root] = modified
         return self._stirred_at
 
     def read(
