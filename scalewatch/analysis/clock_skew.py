@@ -98,8 +98,8 @@ def diagnose(failed: Iterable[JobView], cluster_jobs: Sequence[JobView] = ()) ->
     started = [view for view in cluster_jobs if view.job.hosts]
     too_early = 2 * sum(map(_found_it_early, views)) >= len(views)
     zone = _zone_seconds(started)
-    offsets = [offset for view in views if (offset := _offset(view, zone or 0)) is not None]
-    offset: float | None = median(offsets) if offsets else None
+    offsets = [each for view in views if (each := _offset(view, zone or 0)) is not None]
+    offset = median(offsets) if offsets else None
     logged: float | None = None
     if offset is not None and zone is None and abs(offset) > _ZONE_STEP_SECONDS - _JOB_END_SECONDS:
         offset, logged = None, abs(offset)
