@@ -102,7 +102,7 @@ def diagnose(failed: Iterable[JobView], cluster_jobs: Sequence[JobView] = ()) ->
     offset = median(offsets) if offsets else None
     logged: float | None = None
     if offset is not None and zone is None and abs(offset) > _ZONE_STEP_SECONDS - _JOB_END_SECONDS:
-        offset, logged = None, abs(offset)
+        logged, offset = abs(offset), None
     if not too_early:
         if offset is not None and offset > _NOISE_SECONDS:
             return Skew("fast", nodes, offset)
