@@ -66,6 +66,9 @@ def _from_exit_code(job: Job, log: LogFacts | None) -> Diagnosis:
 def _from_log(job: Job, log: LogFacts | None) -> Diagnosis:
     if log is None or log.cause is None or log.cause not in CAUSES:
         return _NOTHING
+    if log.cause == "wrong-interface" and job.batch == "local" and _only_dialled(log):
+        log = log._replace(cause="scheduler-unreachable")  # loopback is right on one machine
+    assert log.cause is not None
     if job.state == "ended":
         return Diagnosis(log.cause, log.fatal, log.evidence)
     written_before_run = (
@@ -84,3 +87,7 @@ def _from_log(job: Job, log: LogFacts | None) -> Diagnosis:
     speaks_for_all = max(job.tasks, job.node_count) == 1 or log.cause == "scheduler-lost"
     is_current = job.state == "running" and not (written_before_run or log.error or job.respawns)
     return Diagnosis(log.cause, log.fatal and is_current and speaks_for_all, log.evidence)
+
+
+def _only_dialled(log: LogFacts) -> bool:
+    return all("connect" in line for line in log.evidence)

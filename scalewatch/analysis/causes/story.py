@@ -31,6 +31,8 @@ class Story:
         self._outdated = False  # the cause is from an earlier run of the command
         self._dials_due = 0  # Dask logs one wait for each worker, even when all is well
         self._dials = 0
+        self._unreplaced = 0  # worker processes that died
+        self._off_loopback = False  # its own address shows that it is on a real network
         self._suspect: Event | None = None  # an error that may have been only a task's
         self._stall: Event | None = None
         self._missing_command: Event | None = None
@@ -64,6 +66,8 @@ class Story:
                 return
             if self.cause == "memory-paused":
                 self._acquit()
+        if cause == "native-crash" and self.gave_up and self.cause not in (None, cause):
+            return  # Ray aborts on purpose once it has said why it stops
         if self._serving and not (CAUSES[cause].after_join or sign.after_join):
             self._suspect = event
             return
@@ -82,8 +86,7 @@ class Story:
             return "scheduler-lost" if any(name in event.line for name in names) else ""
         # One refusal on loopback may be a local scheduler that has gone.
         keeps_trying = event.meaning == "dial" or event.sign.retries
-        is_elsewhere = any(not compiled(_LOOPBACK).search(own) for own in self.addresses)
-        if (keeps_trying or is_elsewhere) and compiled(_LOOPBACK).search(event.line):
+        if (keeps_trying or self._off_loopback) and compiled(_LOOPBACK).search(event.line):
             return "wrong-interface"
         return "scheduler-unreachable"
 
@@ -92,7 +95,9 @@ class Story:
         self._acquit()
         self.gave_up = self.unexplained = self._exited = self._closing = False
 
-    def _on_launch(self, _event: Event) -> None:
+    def _on_launch(self, event: Event) -> None:
+        if event.address:
+            self._off_loopback = not compiled(_LOOPBACK).search(event.address)
         if self._exited or self.gave_up or self.cause in ("walltime", "preempted", "cancelled"):
             self.relaunched = self._outdated = True
             self._joined = False
@@ -155,19 +160,19 @@ class Story:
     def _on_restart(self, event: Event) -> None:
         self.gave_up = self._exited = False
         if event.sign.text == "Restarting worker":
-            if not (self._closing and self.planned_exit):
+            # A worker that reaches its lifetime is restarted too, but exits with status 0.
+            if self._unreplaced:
+                self._unreplaced -= 1
                 self.restarts += 1
                 self._died(event)
             self._closing = self._serving = False
 
     def _on_death(self, event: Event) -> None:
-        if "Failed to start worker process.  Restarting" in event.line:
-            self._blame("slow-start", event)
-            self.gave_up = False
-        elif event.sign.text.startswith("Traceback"):
+        if event.sign.text.startswith("Traceback"):
             # A registered worker logs tracebacks and carries on; one that has exited does not.
             self.unexplained |= self._exited and not self.planned_exit
         elif not (self._closing and self.planned_exit):
+            self._unreplaced += event.sign.text == "Worker process "
             self._died(event)
 
     def _died(self, event: Event) -> None:

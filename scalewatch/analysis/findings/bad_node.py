@@ -72,6 +72,8 @@ def _in_cluster(cluster: ClusterView, all_failed: Sequence[JobView]) -> Iterator
     line = _exclude_line(cluster, failed[0], nodes)
     them = "it" if len(nodes) == 1 else "them"
     exclude = f"Exclude {them}: {line}" if line else f"Keep workers off {them}."
+    if line and failed[0].launch.launcher == "dask-gateway":  # its users write no job script
+        exclude = f"Ask the administrator to exclude {them}: {line}"
     tally = (
         f"{plural(len(failed), 'start')} failed there, while {working:,} worked on "
         f"{plural(len(good_nodes), 'other node')}."

@@ -113,6 +113,7 @@ def _resubmissions(cluster: ClusterView, now: float) -> Finding | None:
     view = cluster.view
     if view is None or not view.start_timeout_setting:
         return None
+    setting = view.start_timeout_setting
     withdrawn = [
         job_view
         for job_view in cluster.ended
@@ -133,9 +134,9 @@ def _resubmissions(cluster: ClusterView, now: float) -> Finding | None:
         "churn",
         cluster.id,
         tuple(job_view.job.id for job_view in timed_out),
-        f"{len(timed_out):,} jobs were cancelled and resubmitted in {_rounded(max(ends) + timeout)}, "
-        f"each after waiting about {long_duration(round(timeout))}: the start timeout is too short.",
-        f"Ask for {view.start_timeout_setting} to be raised: it counts time in the queue too.",
+        f"{len(timed_out):,} jobs were cancelled and resubmitted, each after about "
+        f"{long_duration(round(timeout))} in the queue: {setting} is too short.",
+        f"Ask the administrator to raise {setting}: it counts time in the queue too.",
         {"resubmitted": len(timed_out), "start_timeout_seconds": round(timeout)},
     )
 

@@ -24,6 +24,9 @@ SIGNS: Signs = {
         Sign("job killed: ", r"job killed: p?v?mem", final=True),
         Sign("exceeds job ", r"limit \"[hs]_(?:vmem|rss|data)"),
         *saying("has gone over memory limit", "has gone over cgroup memory limit", "OOMKilled"),
+        Sign("Cgroup mem", "limit exceeded"),
+        # R and C++, under a limit on address space
+        *saying("Error: cannot allocate vector of size", "instance of 'std::bad_alloc'"),
         # The kernel
         *saying("Out of memory: Kill", "Memory cgroup out of memory", "invoked oom-killer"),
         # Ray
@@ -53,7 +56,7 @@ SIGNS: Signs = {
     ),
     "memory-paused": (Sign("Pausing worker"),),
     "cancelled": (
-        Sign("CANCELLED AT", r"CANCELLED AT \S+ \*\*\*"),
+        Sign("CANCELLED AT", r"CANCELLED AT \S+ (?:\*\*\*|DUE (?i:to) SIGNAL)"),
         Sign("Received signal SIG", r"SIG(?:TERM|INT)"),
         Sign("Exiting on signal ", r"signal (?:2|15)\b"),
         Sign("Reason: signal-"),

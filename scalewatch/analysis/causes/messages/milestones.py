@@ -20,6 +20,7 @@ FIRST: Signs = {
             "received a drain request", "Raylet graceful shutdown triggered, reason = EXPECTED"
         ),
         *saying("shutting down worker"),  # clustermq
+        Sign(" limit reached", r"Daemon (?:idletime|walltime|task|maxtasks)"),  # mirai
     ),
     # What Dask says both at a routine scale-down and after a worker was given up for dead.
     "dropped": saying(
@@ -53,9 +54,10 @@ LAST: Signs = {
         Sign(" start timed out after", r"(?:Nanny|Worker) start timed out"),
         *saying("Timed out starting worker"),
     ),
-    "restart": (Sign("Restarting worker"), Sign("etrying", r"(?i)\bretrying\b")),
+    "restart": (Sign("Restarting worker"), *saying("Retrying", "retrying")),
     "death": (
         Sign("Worker process ", r"Worker process \d+ (?:was killed|exited with status [^0])"),
+        Sign("CANCELLED AT"),  # for a reason that is no cause here, such as a failed node
         Sign("Killed", r"(?:^|\d |: )Killed(?:$|  | \S*(?:python|dask|ray|R))"),
         *saying("Worker failed to start", "Failed to start worker", "Traceback (most recent"),
     ),

@@ -3,6 +3,8 @@
 from scalewatch.analysis.causes.messages.sign import Sign, Signs, saying
 
 _REGISTRATION = r"(?:add_worker|heartbeat_worker|add_nanny|register_nanny|handle_\w+)\(\)"
+_OWN_MODULE = r"on <module '(?:dask|distributed|cloudpickle|ray)\b"
+_NNG_NO_ANSWER = r"\b\d\d? \| (?:Timed out|Connection refused|Destination unreachable)"
 
 SIGNS: Signs = {
     "tls-clock-skew": saying(
@@ -17,9 +19,10 @@ SIGNS: Signs = {
         *saying("TLS certificate does not match", "WRONG_VERSION_NUMBER", "KEY_VALUES_MISMATCH"),
         Sign("_ALERT_", r"(?:TLSV1|TLSV13|SSLV3)_ALERT_"),
         *saying("encryption required by Dask configuration", "TLS handshake failed"),
-        *saying("Handshake failed with fatal error SSL_ERROR", "No match found for server name"),
+        *saying("No match found for server name"),
         Sign("is not in peer certificate"),
         Sign("ssl.SSLError", "PEM lib|NO_SHARED_CIPHER|UNSUPPORTED_PROTOCOL"),
+        Sign("SSL_ERROR_SSL"),
         *saying("Cryptographic error", "Peer could not be authenticated"),  # NNG
     ),
     "dns-failure": saying(
@@ -38,13 +41,26 @@ SIGNS: Signs = {
         Sign("required keyword-only argument", _REGISTRATION, after_join=True),
         Sign("required positional argument", _REGISTRATION, after_join=True),
         Sign("unsupported pickle protocol", after_join=True),
-        Sign("Can't get attribute", r"on <module '(?:dask|distributed|cloudpickle|ray)\b"),
+        Sign("Can't get attribute", _OWN_MODULE, after_join=True),
+        Sign("Your Dask versions may not be in sync", after_join=True),
+        Sign("Ray version mismatch"),
         Sign("code() ", r"TypeError: code\(\) (?:takes|argument)", after_join=True),
         Sign("code expected at ", "TypeError", after_join=True),
-        Sign("KeyError: 'pickle-protocol'"),
+        Sign(
+            "KeyError: '", "'(?:pickle-protocol|worker-plugins|nanny-plugins|heartbeat-interval)'"
+        ),
+        Sign(
+            "unused argument", r"\((?:tls|tlscert|asyncdial|autoexit|dispatcher|options_metrics) ="
+        ),
         Sign("exceeds max_", r"exceeds max_\w+_len"),
         *saying("Python minor versions differ", "Client Ray installation incompatible"),
         Sign("cannot read workspace version"),
+    ),
+    "slow-start": (
+        Sign("Failed to start worker process.  Restarting", retries=True),
+        Sign("The current node timed out during startup", final=True),
+        Sign("The current node has not been updated within", final=True),
+        Sign("Timed out waiting for file"),
     ),
     "wrong-interface": (
         Sign("is not a valid network interface"),
@@ -72,7 +88,7 @@ SIGNS: Signs = {
         *saying("Heartbeat to scheduler failed", "Failed to communicate with scheduler during"),
         *saying("GCS is not backed by a DB and restarted", "GCS has crashed", final=True),
         Sign("Lost connection to GCS"),
-        Sign("GCS returned an authentication error", "GCS has restarted|restarted"),
+        Sign("scheduler-connection-lost", final=True),
     ),
     "scheduler-unreachable": (
         Sign("Unable to connect to GCS", retries=True),
@@ -82,12 +98,15 @@ SIGNS: Signs = {
             "Failed to get cluster ID from GCS", "Timed out while waiting for GCS", retries=True
         ),
         *saying("Could not read 'session_name' from GCS", "Could not read 'temp_dir' from GCS"),
-        Sign("Unable to connect to Redis"),
+        *saying("Unable to connect to Redis", "Failed to connect to Ray cluster at"),
+        Sign("Still waiting for GCS to be ready", retries=True),  # KubeRay's first container
+        Sign("Timed out connecting Nanny"),
         *saying("Timed out trying to connect", "Timed out during handshake while connecting"),
         Sign("No route to host", r"Error|ERROR"),
         Sign("Network is unreachable", r"^[\w.]*Error"),
         Sign("ConnectionRefusedError"),
-        Sign(" | ", r"\b(?:5 \| Timed out|6 \| Connection refused|16 \| Destination unreachable)"),
+        Sign(" | ", _NNG_NO_ANSWER),
+        Sign("sync with dispatcher", "timed out|failed"),
     ),
 }
 

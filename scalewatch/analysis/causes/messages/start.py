@@ -11,7 +11,7 @@ _REFUSED = (
 
 
 def _shell_errors(program: str, *, final: bool) -> tuple[Sign, ...]:
-    named = rf"(?:^|[ /]){program}['’]?: {_REFUSED}|command not found: {program}$"
+    named = rf"(?:^|[ /'‘]){program}['’]?: {_REFUSED}|command not found: {program}$"
     texts = ("not found", "No such file or directory", "Permission denied", "cannot execute")
     return tuple(Sign(text, named, final=final) for text in texts)
 
@@ -30,7 +30,13 @@ SIGNS: Signs = {
         *saying("bad interpreter", "Exec format error", "exec format error"),
         Sign("executable file not found", final=True),
         Sign("Failed to execute '", "errno"),  # HTCondor
-        Sign("Error: ", r"Error: (?:[Nn]o such (?:option|command)|Got unexpected extra arg)"),
+        Sign(
+            "Error: ",
+            r"Error: (?:[Nn]o such (?:option|command)|Got unexpected extra arg)",
+            final=True,
+        ),
+        Sign("Failed to launch worker.", final=True),
+        Sign("Could not interpret ", "as a (?:byte unit|number)"),
         Sign("Error: ", r"Error: (?:Invalid value for|Option '.*' requires|Missing (?:arg|opt))"),
         Sign("error: unrecognized arguments"),
         Sign("can't open file", "python"),

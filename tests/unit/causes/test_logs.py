@@ -1,0 +1,114 @@
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scalewatch.analysis.causes import explanation, fix, read_facts
+from scalewatch.analysis.causes.table import CAUSES
+from scalewatch.host.files import CUT_MARK
+from scalewatch.model.logs import LogText
+from tests.builders import job, launch
+from tests.unit.causes.samples import BY_NAME, FOLDER, FROM_THREADS, FURTHER, JOINED, STARTED, facts
+
+SEEDED = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+LINES = sorted({line for text in BY_NAME.values() for line in text.splitlines()})
+logs = st.lists(st.sampled_from(LINES), max_size=12).map(lambda lines: "\n".join([*lines, ""]))
+
+
+@pytest.mark.parametrize("sample", FROM_THREADS + FURTHER, ids=lambda sample: sample.name)
+def test_each_sample_gets_its_label(sample):
+    found = facts(sample.text)
+    assert found.cause == sample.cause
+    assert sample.fatal in (None, found.fatal)
+    assert bool(found.evidence) == (sample.cause in CAUSES)
+    assert all(line in sample.text.replace("\t", " ") for line in found.evidence)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "fatal", "restarts"),
+    [
+        ("bad-interface", "wrong-interface", True, 0),
+        ("gateway-skew", "tls-clock-skew", True, 0),
+        ("memory-limit", "out-of-memory", False, 2),
+        ("nanny-killed", None, False, 0),
+        ("never-connects", "scheduler-unreachable", True, 0),
+        ("one-of-four-killed", "none", False, 1),
+        ("scheduler-killed", "scheduler-lost", True, 0),
+        ("scheduler-killed-2.30", "scheduler-lost", True, 0),
+        ("worker-sigstop", "none", False, 1),
+    ],
+)
+def test_logs_captured_from_real_workers(name, cause, fatal, restarts):
+    found = facts((FOLDER / "captured" / f"{name}.log").read_text())
+    assert (found.cause, found.fatal, found.restarts) == (cause, fatal, restarts)
+    assert not found.planned_exit
+
+
+def test_a_log_gives_its_scheduler_its_workers_and_its_last_time():
+    found = facts(BY_NAME["o26.log"])
+    assert found.registered_to == "tcp://192.0.2.30:8786"
+    assert found.worker_addresses == ("tcp://192.0.2.125:35719",)
+    assert found.planned_exit
+    assert found.last_stamp_epoch == pytest.approx(
+        time.mktime((2022, 9, 1, 9, 42, 18, 0, 0, -1)) + 0.69, abs=0.001
+    )
+
+
+def test_a_lifetime_restart_is_not_a_death():
+    found = facts(BY_NAME["lifetime"])
+    assert (found.restarts, found.planned_exit) == (0, True)
+
+
+def test_only_repeated_memory_kills_outlast_a_join():
+    assert facts(BY_NAME["o12.log"] + JOINED).cause == "out-of-memory"
+    assert facts("Worker exceeded 95% memory budget. Restarting\n" + JOINED).cause == "none"
+
+
+def test_several_workers_dialling_once_each_are_not_retrying():
+    assert facts(STARTED * 4).cause is None
+
+
+def test_a_failure_before_the_unread_middle_is_not_held_against_it():
+    assert facts(f"{BY_NAME['o25.log']}{CUT_MARK}\nstep 9000\n").cause is None
+
+
+def test_secrets_and_escapes_are_not_kept():
+    key = "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBg\n" * 30 + "-----END PRIVATE KEY-----\n"
+    found = facts(f"\x1b[31mImportError: token=hunter22 \x1b]0;x\x07\n{key}")
+    assert found.cause == "missing-module"
+    assert not any(bad in repr(found) for bad in ("hunter22", "MIIE", "x1b"))
+
+
+@SEEDED
+@given(logs, st.sampled_from([JOINED, STARTED, "Restarting worker\n", "step 2 of 9\n"]))
+def test_a_log_that_goes_on_is_never_fatal(text, later):
+    assert not facts(text + later).fatal
+
+
+@SEEDED
+@given(logs)
+def test_line_endings_and_padding_change_nothing(text):
+    assert facts("\0" * 9 + text.replace("\n", "\r\n")) == facts(text)
+
+
+@SEEDED
+@given(logs, st.text(), logs)
+def test_any_text_gives_printable_facts(before, noise, after):
+    found = read_facts(LogText(before + noise + after))
+    assert found.cause in (*CAUSES, "none", None)
+    assert not any(ord(c) < 32 for line in found.evidence + found.last_lines for c in line)
+
+
+def test_every_cause_is_explained_fixed_and_documented():
+    manual = (FOLDER.parents[2] / "docs" / "causes.md").read_text()
+    for cause in CAUSES:
+        assert len(explanation(cause)) <= 42
+        assert fix(cause, None, None).endswith(".")
+        assert f"`{cause}`" in manual
+
+
+def test_a_fix_is_in_the_users_own_terms():
+    assert "walltime=" in fix("walltime", launch(1), job(1))
+    assert "#SBATCH --time" in fix("walltime", launch(1, launcher=""), job(1))
+    assert "request_memory" in fix("out-of-memory", None, job(1, batch="htcondor"))
