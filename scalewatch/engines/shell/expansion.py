@@ -51,6 +51,12 @@ class Scope:
         if export or self.export_all or name in self.exported:
             self.exported[name] = value
 
+    def forget(self) -> None:
+        """After code that we cannot see, which may have changed any variable."""
+        self._budget.spend(len(self.values))
+        for name in self.values.keys() - {"HOME", "PWD"}:
+            self.assign(name, UNKNOWABLE)
+
     def text(self, word: Word) -> str:
         """As the value of an assignment, which is never split."""
         return "".join(self._value(part) for part in _with_home(word))

@@ -17,6 +17,10 @@ _SET_UP = frozenset({
     "echo", "shift", "exit", "true", ":", "activate", "deactivate", "workon",
 })  # fmt: skip
 _ACTIVATORS = ("conda", "mamba", "micromamba", "pyenv", "spack")
+_ACTIVATION_FILE = re.compile(
+    r"(?:^|/)(?:activate|\.bashrc|\.bash_profile|\.?profile|profile\.d/[^/]+|init/[a-z]+"
+    r"|(?:conda|mamba|setup-env)\.sh)$"
+)
 _OPENERS = {
     "if": ("fi", "a condition"),
     "case": ("esac", "a condition"),
@@ -204,6 +208,10 @@ class _Reader:
             self._budget.spend(len(folder))
             self._outer = self._outer._replace(folder=folder)
             self._assign("PWD", folder if folder.startswith(("/", "${")) else f"${{PWD}}/{folder}")
+        elif program in ("source", ".") and not _ACTIVATION_FILE.search(
+            "".join(arguments[:1])[-200:]
+        ):
+            self._scope.forget()
         elif program == "shift" or (program == "set" and "--" in arguments):
             known = program == "set" and self._is_certain
             self._scope.arguments = arguments[arguments.index("--") + 1 :] if known else None

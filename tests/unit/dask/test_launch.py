@@ -57,6 +57,7 @@ def test_every_spelling_of_a_worker(command):
         (f"dask worker ${{S:-{ADDRESS}}}", {"address": ADDRESS, "worker_only": False}),
         ("dask worker $SCHEDULER", {"address": "", "workers": 1}),
         (f"export DASK_SCHEDULER_ADDRESS={ADDRESS}; dask worker", {"address": ADDRESS}),
+        (f"export DASK_SCHEDULER_ADDRESS={ADDRESS}; . ./mine; dask worker", {"address": ""}),
         (f"DASK_SCHEDULER_ADDRESS={ADDRESS}; dask worker", {"address": ""}),
         (f"cd run; {WORKER} --scheduler-file s", {"address": "", "scheduler_file": "run/s"}),
         (f"ibrun {WORKER}", {"address": ADDRESS, "workers": None, "other_work": "ibrun"}),

@@ -29,6 +29,8 @@ def only(text, **script):
         ("w $(hostname -I | cut -f1) `nproc` $((1+2)) ${A%x} $1", [UNKNOWABLE] * 5),
         ("set -- a 'b c'\nw \"$@\" $1 ${2} $3 ${4:-d}", ["a", "b c", "a", "b", "c", "d"]),
         ("set -- a; shift; w $1", [UNKNOWABLE]),
+        ("A=1; source choice.sh; B=2; w $A $B", [UNKNOWABLE, "2"]),
+        ("A=1; . ~/env/bin/activate; source /etc/profile.d/lmod.sh; w $A", ["1"]),
         ("w a >out 2>&1 </dev/null b", ["a", "b"]),
         ("A=1; bash -lc \"exec w $A '\\$A'\"", ["1", "$A"]),
         ("A=1; export B=2; sh -c 'w $A $B'", ["${A}", "2"]),
