@@ -34,7 +34,7 @@ def shoot(name):
 
     command, (columns, rows), ready, keys, wanted = SHOTS[name]
     with User() as user:
-        env = {"PYTHONPATH": install.SEALED_CHECKOUT}
+        env = {"PYTHONPATH": install.SEALED_CHECKOUT, "TMPDIR": "/tmp"}
         pane = Pane(user, *command, columns=columns, rows=rows, env=env)
         pane.wait_for(ready)
         if keys:
@@ -45,7 +45,8 @@ def shoot(name):
         capture, columns, rows, picture.LIGHT if "light" in name else picture.DARK
     )
     target = f"screenshots/{name}.png"
-    subprocess.run(["rsvg-convert", "-o", target], input=drawing.encode(), check=True)
+    png = subprocess.check_output(["rsvg-convert"], input=drawing.encode())
+    subprocess.run(["pngquant", "--nofs", "-f", "-o", target, "64", "-"], input=png, check=True)
     print(target)
 
 
@@ -56,7 +57,7 @@ def main(arguments):
         return
     if unknown := set(arguments) - set(SHOTS):
         sys.exit(f"no screenshot is called {unknown.pop()}; choose from {', '.join(SHOTS)}")
-    install.debian("librsvg2-bin", "fonts-dejavu-core")
+    install.debian("librsvg2-bin", "fonts-dejavu-core", "pngquant")
     inside = [install.CHECKOUT / "tests/run.py", "--inside", "terminal", "--"]
     sealed = ["python", "-m", "tests.screenshots", "--sealed", *arguments]
     os.execv(sys.executable, [sys.executable, *inside, *sealed])

@@ -41,13 +41,12 @@ def run(settings: Settings) -> int:
 
 
 def _sandboxed(settings: Settings, mark: str, folder: str) -> Settings:
-    chosen = settings.grace_seconds != Settings().grace_seconds
     return settings._replace(
         batch=("local",),
         schedulers=(),
         gateways=(),
         user=None,
-        grace_seconds=settings.grace_seconds if chosen else GRACE_SECONDS,
+        grace_seconds=settings.grace_seconds if settings.grace_chosen else GRACE_SECONDS,
         sandbox_mark=mark,
         sandbox_folder=folder,
     )

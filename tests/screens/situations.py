@@ -89,9 +89,7 @@ def clock_skew():
         for stage in ("joined", "left"):
             replay.wait(30)
             jobs = [running(n, f"n{n % 16 + 1:02}", began) for n in range(7000, 7080)] + queued
-            workers = [
-                worker(n, age_seconds=replay.now - began - n % 25) for n in range(7000, 7080)
-            ]
+            workers = [worker(n, age_seconds=replay.now - began - n % 5) for n in range(7000, 7080)]
             if stage == "joined" or wave == 3:
                 jobs += [running(n, "n17", since) for n in refused]
             if stage == "joined":

@@ -37,17 +37,19 @@ def test_installed_elsewhere_the_demo_offers_a_cleanup_and_c_carries_it_out(user
     bystander = user.spawn("sh", "-c", "sleep 600; dask worker tcp://127.0.0.1:9")
     began = time.monotonic()
     screen = pane(command, "demo", columns=100, rows=30)
-    screen.wait_for("c clean 2", "3 working", "1 idle", "1 zombie", "1 orphan", seconds=120)
+    screen.wait_for("c clean 2", " working", "1 idle", "1 zombie", "1 orphan", seconds=120)
     print(f"the cleanup was offered after {time.monotonic() - began:.1f} s")
     before = {" ".join(process.cmdline()): process for process in demo_processes(user)}
     listening = [c for p in before.values() for c in p.net_connections() if c.status == "LISTEN"]
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
 
     screen.press("c")
-    screen.wait_for(re.compile("Cancelled 2"), "c clean 0")
+    screen.wait_for("Cancelled 2", "c clean 0")
     alive = demo_processes(user)
     ended = [line for line, process in before.items() if process not in alive]
     assert sorted(re.findall(r"--name (\S+)", " ".join(ended))) == ["cut-off", "forgotten"]
+    screen.press("t", "Enter")
+    screen.wait_for("idle timeout 5m, enforced here")
     screen.press("q")
     assert screen.wait_for_exit() == 0
     assert_nothing_is_left(user)

@@ -1,5 +1,6 @@
 """Which keys lead to which plan being carried out. Real cancelling is in tests/real."""
 
+import random
 import threading
 
 import pytest
@@ -11,7 +12,7 @@ from scalewatch.ui.pages import confirm, timeout
 from tests.builders import Replay, job
 from tests.screens.driving import piloted, showing
 from tests.screens.replayed import ReplayedMonitor
-from tests.screens.situations import mixed
+from tests.screens.situations import SITUATIONS, mixed
 
 
 @pytest.fixture
@@ -159,3 +160,23 @@ async def test_the_timeout_offers_five_minutes_and_takes_any_duration_or_off(mon
         await screen.press("t", *"10", "enter")
         assert "needs a unit" in screen.words
         assert chosen == [300, 5400, None]
+
+
+@piloted
+async def test_no_run_of_keys_sizes_and_readings_crashes_it_or_skips_consent(carried_out):
+    chance = random.Random(1)
+    named = ["up", "down", "end", "home", "pagedown", "tab", "escape", "escape", "backspace"]
+    keys = [*"cxrtlfeTos?/ anN1é", *named]
+    assessments = [make().assess() for make in (*SITUATIONS.values(), mixed, Replay)]
+    monitor = ReplayedMonitor(mixed())
+    async with showing(monitor) as screen:
+        session = screen.app.session
+        Seconds(screen)
+        for step in range(700):
+            if step % 25 == 0:
+                await screen.publish(chance.choice(assessments))
+            await screen.press(chance.choice(keys))
+            session.page.click(chance.randrange(30))
+            width, height = chance.randrange(1, 130), chance.randrange(8, 40)
+            assert len(session.draw(width, height)) == height
+        assert carried_out == []

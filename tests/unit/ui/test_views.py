@@ -8,7 +8,7 @@ from scalewatch.model.workers import Task, TaskSample
 from scalewatch.ui import lines, look
 from scalewatch.ui.overview.gauges import bar
 from scalewatch.ui.pages import log, tasks
-from tests.builders import Replay, job, worker
+from tests.builders import Replay, job, launch, worker
 from tests.screens import situations
 from tests.screens.driving import piloted, showing
 from tests.screens.replayed import ReplayedMonitor
@@ -142,3 +142,13 @@ def test_a_bar_hides_neither_one_missing_nor_one_present(filled, total, drawn):
 )
 def test_the_locale_decides_between_blocks_and_ascii(env, plain):
     assert look.lacks_unicode(env) == plain
+
+
+@piloted
+async def test_notes_and_the_reason_for_keeping_a_job_are_shown():
+    replay = Replay().queue([(job(1), launch(1, worker_only=False, other_work="rsync"))])
+    replay.scheduler([], notes=("3 of 8 targets done",)).logs["1.log"] = situations.facts(LOST)
+    async with showing(ReplayedMonitor(replay)) as screen:
+        assert "3 of 8 targets done" in screen.text
+        await screen.press("enter")
+        assert "Kept it does other work too: rsync" in screen.words
