@@ -23,6 +23,8 @@ def facts_of(log: LogText) -> LogFacts:
     story = Story()
     for event in scan(text):
         story.follow(event)
+    if _was_a_blip(story, text):
+        story.cause, story.evidence, story.unexplained = None, [], True
     is_sound = (story.has_registered or story.planned_exit) and not story.unexplained
     end = text[-_END_CHARACTERS:]
     return LogFacts(
@@ -44,6 +46,21 @@ def facts_of(log: LogText) -> LogFacts:
 def _is_fatal(story: Story, text: str) -> bool:
     if not (story.cause and CAUSES[story.cause].fatal and story.gave_up) or story.relaunched:
         return False
+    return _ends_in_it(story, text)
+
+
+def _was_a_blip(story: Story, text: str) -> bool:
+    """Workers outlive a failed heartbeat in silence, and these causes help prove an orphan."""
+    if story.cause not in ("scheduler-lost", "scheduler-unreachable"):
+        return False
+    is_plain = any(e.sign.final or e.sign.retries or e.meaning == "dial" for e in story.evidence)
+    if is_plain or story.closing or story.gave_up:
+        return False
+    only_once = story.cause == "scheduler-lost" and len(story.evidence) == 1
+    return only_once or (story.has_registered and not _ends_in_it(story, text))
+
+
+def _ends_in_it(story: Story, text: str) -> bool:
     after = text[story.evidence[-1].end :]
     winding_down = compiled(WINDING_DOWN)
     return len(after) < _END_CHARACTERS and all(

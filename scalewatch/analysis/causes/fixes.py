@@ -24,7 +24,7 @@ _FIXES: dict[str, dict[str, str]] = {
         "ray": "Put --temp-dir on a node's own disk, or raise RAY_raylet_start_wait_time_s.",
     },
     "scheduler-lost": {
-        _ANY: "Cancel jobs that outlive their scheduler, and check its log for why it went away.",
+        _ANY: "Cancel the job if it is still running; the scheduler's log may say what happened.",
     },
     "memory-paused": {
         _ANY: "Restart the worker, then give it more memory or find what leaks.",

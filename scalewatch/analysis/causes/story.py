@@ -21,12 +21,13 @@ class Story:
         self.restarts = 0
         self.planned_exit = False
         self.unexplained = False  # it died, and nothing says why
+        self.closing = False
         self.gave_up = False  # the latest word is that nothing will try again
         self.relaunched = False  # something has already run the command again after it exited
 
+        self._launched = False
         self._joined = False  # in this run of the command
         self._serving = False  # joined, and not since restarted or stopped
-        self._closing = False
         self._exited = False
         self._outdated = False  # the cause is from an earlier run of the command
         self._dials_due = 0  # Dask logs one wait for each worker, even when all is well
@@ -58,10 +59,10 @@ class Story:
         cause, sign = event.meaning, event.sign
         if cause == "scheduler-unreachable":
             cause = self._meaning_of_no_answer(event)
-        if not cause or (cause == "scheduler-lost" and self._closing and cause != self.cause):
+        if not cause or (cause == "scheduler-lost" and self.closing and cause != self.cause):
             return  # connections break in every orderly close
         if cause == "cancelled":
-            was_leaving, self._closing = self._closing and self.planned_exit, True
+            was_leaving, self.closing = self.closing and self.planned_exit, True
             if was_leaving:
                 return
             if self.cause == "memory-paused":
@@ -93,9 +94,10 @@ class Story:
     def _on_cut(self, _event: Event) -> None:
         # Anything may have happened in the part that was not read, a join included.
         self._acquit()
-        self.gave_up = self.unexplained = self._exited = self._closing = False
+        self.gave_up = self.unexplained = self._exited = self.closing = False
 
     def _on_launch(self, event: Event) -> None:
+        self._launched = True
         if event.address:
             self._off_loopback = not compiled(_LOOPBACK).search(event.address)
         if self._exited or self.gave_up or self.cause in ("walltime", "preempted", "cancelled"):
@@ -104,7 +106,7 @@ class Story:
             self._dials = self._dials_due = 0
         if self.cause and CAUSES[self.cause].outlived:
             self._acquit()
-        self.gave_up = self._exited = self._closing = self._serving = False
+        self.gave_up = self._exited = self.closing = self._serving = False
         self._missing_command = None
 
     def _on_start(self, event: Event) -> None:
@@ -123,7 +125,7 @@ class Story:
     def _on_join(self, event: Event) -> None:
         self.registered_to = event.address or self.registered_to
         self.has_registered = self._joined = self._serving = True
-        self.gave_up = self.unexplained = self._exited = self._closing = False
+        self.gave_up = self.unexplained = self._exited = self.closing = False
         self._stall = self._missing_command = None
         self._acquit()
         for cause, kills in self._kills.items():
@@ -140,21 +142,23 @@ class Story:
     def _on_dropped(self, event: Event) -> None:
         if self._stall and event.start - self._stall.end < _NEARBY_CHARACTERS:
             self._blame("heartbeat-lost", self._stall, event)
-            self._closing = True
+            self.closing = True
         else:
             self._on_planned(event)
 
     def _on_planned(self, _event: Event) -> None:
-        if self._closing and self.cause:
+        if self.closing and self.cause:
             return
         if self._serving and self.cause and CAUSES[self.cause].rank < Rank.STATED_KILL:
             self._acquit()  # it lived with that until it was told to go
-        self._closing, self._serving, self._suspect = True, False, None
+        self.closing, self._serving, self._suspect = True, False, None
         self.planned_exit, self.unexplained = True, False
 
     def _on_deadline(self, event: Event) -> None:
         if self.cause is None or self.cause == "cancelled":
-            cause = self._meaning_of_no_answer(event) if self._dials else "slow-start"
+            # A nanny announces itself only once it has reached the scheduler.
+            dialling = self._dials or ("Nanny start timed out" in event.line and not self._launched)
+            cause = self._meaning_of_no_answer(event) if dialling else "slow-start"
             self._blame(cause or "scheduler-lost", event)
 
     def _on_restart(self, event: Event) -> None:
@@ -165,13 +169,13 @@ class Story:
                 self._unreplaced -= 1
                 self.restarts += 1
                 self._died(event)
-            self._closing = self._serving = False
+            self.closing = self._serving = False
 
     def _on_death(self, event: Event) -> None:
         if event.sign.text.startswith("Traceback"):
             # A registered worker logs tracebacks and carries on; one that has exited does not.
             self.unexplained |= self._exited and not self.planned_exit
-        elif not (self._closing and self.planned_exit):
+        elif not (self.closing and self.planned_exit):
             self._unreplaced += event.sign.text == "Worker process "
             self._died(event)
 
@@ -185,7 +189,7 @@ class Story:
         self._suspect = None
 
     def _on_close(self, event: Event) -> None:
-        if self._serving and not self._closing and self.cause is None:
+        if self._serving and not self.closing and self.cause is None:
             # Before 2022.11 Dask gave no reason, and an unprompted close was an orderly one.
             reason = event.line.partition("Reason: ")[2].strip()
             self.planned_exit = reason in (
@@ -196,13 +200,13 @@ class Story:
             )
             if not self.planned_exit:
                 self._died(event)
-        self._closing, self._serving = True, False
+        self.closing, self._serving = True, False
 
     def _on_exit(self, event: Event) -> None:
-        if not self._closing:
+        if not self.closing:
             self._died(event)
         self.gave_up = self._exited = True
-        if self._missing_command and event.line.rstrip(". ").endswith("127"):
+        if self._missing_command and " 127" in event.line:
             self._blame("bad-command", self._missing_command, event)
 
     def _on_missing_command(self, event: Event) -> None:

@@ -11,6 +11,7 @@ from scalewatch.model.words import clock_time, iso_time, long_duration
 # A job that is retrying may still get through; one with any other cause is not merely slow.
 _HOPEFUL_CAUSES = (None, "scheduler-unreachable", "slow-start")
 _RECENT_SECONDS = 900.0
+_BURST_SECONDS = 30.0
 _LEAST_PATIENCE_SECONDS = 60.0
 
 
@@ -60,8 +61,14 @@ def _seconds_between(arrivals: Sequence[_Arrival], scene: Scene) -> float | None
     patience = max(_LEAST_PATIENCE_SECONDS, 3 * max(gaps, default=0), last.took_seconds / 2)
     if scene.now - last.at > patience:
         return None
-    if not gaps:
-        return max(1.0, last.took_seconds)
+    if last.at - first.at < _BURST_SECONDS:
+        # One burst is no rate. If it was itself late, the wait for it is all there is to go by.
+        was_late = last.took_seconds >= scene.rules.grace_seconds
+        return (
+            max(1.0, (scene.now - last.at + last.took_seconds) / len(arrivals))
+            if was_late
+            else None
+        )
     usual = (last.at - first.at) / len(gaps)
     # A pause longer than usual slows the estimate down.
     return max(usual, (scene.now - first.at) / len(arrivals), 0.1)

@@ -1,5 +1,6 @@
 import pytest
 
+from scalewatch.model.assessment import Rules
 from scalewatch.model.workers import Departure
 from tests.builders import Replay, job, launch, worker
 from tests.unit.causes.replays import slow_join
@@ -29,6 +30,13 @@ def test_a_full_size_slow_join_has_an_estimate_and_nothing_to_clean():
 def test_there_is_no_estimate_once_arrivals_have_stopped():
     replay = Replay().queue([job(1), job(2), job(3)])
     replay.scheduler([worker(1, age_seconds=590), worker(2, age_seconds=580)])
+    assert found(replay, "slow-join") == []
+
+
+def test_one_prompt_burst_is_not_a_rate():
+    replay = Replay(Rules(grace_seconds=10)).queue([job(n, run_seconds=20.0) for n in (1, 2, 3)])
+    replay.scheduler([worker(1, age_seconds=18), worker(2, age_seconds=17)])
+    assert replay.views()["3"].verdict == "late"
     assert found(replay, "slow-join") == []
 
 

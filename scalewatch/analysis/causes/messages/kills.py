@@ -6,7 +6,15 @@ _SHELL_REPORT = r"(?:^|\d |: ){}(?: +\(core dumped\)|$|  | \S*(?:python|dask|ray
 
 
 def _by_signal(*names: str) -> tuple[Sign, ...]:
-    return tuple(Sign(name, _SHELL_REPORT.format(name), final=True) for name in names)
+    """The shell's report is final only when it names the worker, and not some set-up command."""
+    return tuple(
+        sign
+        for name in names
+        for sign in (
+            Sign(name, rf"\d {name} .*\b(?:dask|distributed|ray|R|Rscript)\b", final=True),
+            Sign(name, _SHELL_REPORT.format(name)),
+        )
+    )
 
 
 SIGNS: Signs = {
@@ -25,6 +33,7 @@ SIGNS: Signs = {
         Sign("exceeds job ", r"limit \"[hs]_(?:vmem|rss|data)"),
         *saying("has gone over memory limit", "has gone over cgroup memory limit", "OOMKilled"),
         Sign("Cgroup mem", "limit exceeded"),
+        *saying("exceeded request_memory", "The node was low on resource: memory"),
         # R and C++, under a limit on address space
         *saying("Error: cannot allocate vector of size", "instance of 'std::bad_alloc'"),
         # The kernel
@@ -38,10 +47,13 @@ SIGNS: Signs = {
         Sign("job killed: ", r"job killed: (?:walltime|cput)"),
         *saying("exceeded hard wallclock time", "exceeded soft wallclock time", "h_rt limit"),
         *saying("exceeded allowed execute duration", "exceeded allowed job duration"),
+        Sign("exceeded its walltime limit"),
         *saying("CPU time limit exceeded", "longer than the specified deadline"),
     ),
     "preempted": (
         *saying("DUE TO PREEMPTION", "TERM_PREEMPT", "Job was evicted", "Preempted by"),
+        *saying("DRAIN_NODE_REASON_PREEMPTION", "AUTOSCALER_DRAIN_PREEMPTED"),
+        *saying("imminent node shutdown", "Server.SpotInstanceTermination"),
         *saying("Preempted in order to admit", "instance-terminated-no-capacity"),
     ),
     "native-crash": (
@@ -51,6 +63,7 @@ SIGNS: Signs = {
         Sign("*** caught ", "caught (?:segfault|illegal operation|bus error)"),
         Sign("*** SIG", r"SIG(?:SEGV|ABRT|ILL|BUS|FPE) "),
         Sign("killed by signal ", r"signal (?:4|6|7|8|11)\b"),
+        Sign("raylet [exit code=-", r"=-(?:4|7|11)\]"),
         Sign("Caught signal ", r"signal (?:4|7|11) \("),
         *saying("double free or corruption", "free(): invalid", "stack smashing detected"),
     ),
@@ -61,7 +74,12 @@ SIGNS: Signs = {
         Sign("Exiting on signal ", r"signal (?:2|15)\b"),
         Sign("Reason: signal-"),
         *saying("TERM_OWNER", "TERM_ADMIN", "TERM_FORCE_", "TERM_EXTERNAL_SIGNAL"),
-        *saying("Job was aborted", "*** SIGTERM received", "received SIGTERM"),
+        *saying(
+            "Job deleted at request of",
+            "Job was aborted",
+            "*** SIGTERM received",
+            "received SIGTERM",
+        ),
         *_by_signal("Terminated"),
     ),
 }

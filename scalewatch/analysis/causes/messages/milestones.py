@@ -16,9 +16,7 @@ FIRST: Signs = {
         Sign("Reason: ", _PLANNED_REASON),
         *saying("Closing worker gracefully", "Received 'close-stream'", "Stopped all "),
         Sign("Raylet received SIGTERM", "drain|idle"),
-        *saying(
-            "received a drain request", "Raylet graceful shutdown triggered, reason = EXPECTED"
-        ),
+        *saying("Terminated due to idle", "Raylet graceful shutdown triggered, reason = EXPECTED"),
         *saying("shutting down worker"),  # clustermq
         Sign(" limit reached", r"Daemon (?:idletime|walltime|task|maxtasks)"),  # mirai
     ),
@@ -52,11 +50,12 @@ LAST: Signs = {
     "deadline": (
         Sign("failed to start in ", r"(?:Nanny|Worker) failed to start in"),
         Sign(" start timed out after", r"(?:Nanny|Worker) start timed out"),
-        *saying("Timed out starting worker"),
+        *saying("Timed out starting worker", "Timed out connecting Nanny"),
     ),
     "restart": (Sign("Restarting worker"), *saying("Retrying", "retrying")),
     "death": (
         Sign("Worker process ", r"Worker process \d+ (?:was killed|exited with status [^0])"),
+        *saying("The raylet exited immediately", "Raylet is terminated", "Check failed: "),
         Sign("CANCELLED AT"),  # for a reason that is no cause here, such as a failed node
         Sign("Killed", r"(?:^|\d |: )Killed(?:$|  | \S*(?:python|dask|ray|R))"),
         *saying("Worker failed to start", "Failed to start worker", "Traceback (most recent"),
@@ -65,6 +64,8 @@ LAST: Signs = {
     "exit": (
         *saying("End worker", "Nanny failed to start", "Execution halted"),
         *saying("Some Ray subprocesses exited unexpectedly"),
+        Sign("Usage: ", r"Usage: (?:python\S* -m distributed|dask|ray)\b"),
+        Sign(" 127", r"(?i)\b(?:code|status):? 127\b"),
         Sign("Exited with exit code", r"code [1-9]"),
         Sign("remote process exited with exit status", r"status [1-9]"),
     ),
@@ -74,8 +75,9 @@ LAST: Signs = {
 BYSTANDER = (
     r"^(?:Exception|Traceback|args|kwargs|Key|Task|Function): +['\"(<{\[]"
     r"|^\s*(?:raise |except |File \"|#|\++ |> |\"|f\"|logger\.)"
-    r"|(?i:\boptional\b|falling back|fall back|\bignor(?:ed|ing)\b|dashboard|bokeh|jupyter.server)"
-    r"|(?:Import|User|Future|Deprecation|VersionMismatch)Warning|\bulimit: "
+    r"|(?i:\boptional\b|falling back|fall back|\bignor(?:ed|ing)\b|jupyter.server)"
+    r"|(?i:(?<![-/])(?:dashboard|bokeh))"
+    r"|(?:Import|User|Future|Deprecation|VersionMismatch)Warning|RuntimeWarning: numpy|\bulimit: "
     r"|HTTPS?ConnectionPool|urllib3|urlopen|Retrying \(Retry|^(?:curl|wget|fatal|sudo|ssh):"
     r"|usage.stats|dso_loader|[Cc]ould not load dynamic library|^Warning in |stale lock"
 )

@@ -22,7 +22,9 @@ SIGNS: Signs = {
         *saying("No match found for server name"),
         Sign("is not in peer certificate"),
         Sign("ssl.SSLError", "PEM lib|NO_SHARED_CIPHER|UNSUPPORTED_PROTOCOL"),
-        Sign("SSL_ERROR_SSL"),
+        *saying("SSL_ERROR_SSL", "PEER_DID_NOT_RETURN_A_CERTIFICATE"),
+        # Only a traceback shows these, when the files cannot be loaded.
+        *saying(".load_cert_chain(", ".load_verify_locations("),
         *saying("Cryptographic error", "Peer could not be authenticated"),  # NNG
     ),
     "dns-failure": saying(
@@ -33,6 +35,8 @@ SIGNS: Signs = {
         "getaddrinfo failed",
         "DNS resolution failed",
         "Domain name not found",
+        "Host not found (",
+        "socket.gaierror",
     ),
     "name-collision": saying("name taken", "worker already exists"),
     "version-mismatch": (
@@ -43,7 +47,7 @@ SIGNS: Signs = {
         Sign("unsupported pickle protocol", after_join=True),
         Sign("Can't get attribute", _OWN_MODULE, after_join=True),
         Sign("Your Dask versions may not be in sync", after_join=True),
-        Sign("Ray version mismatch"),
+        *saying("Ray version mismatch", "Failed to deserialize", "received extra data"),
         Sign("code() ", r"TypeError: code\(\) (?:takes|argument)", after_join=True),
         Sign("code expected at ", "TypeError", after_join=True),
         Sign(
@@ -100,7 +104,6 @@ SIGNS: Signs = {
         *saying("Could not read 'session_name' from GCS", "Could not read 'temp_dir' from GCS"),
         *saying("Unable to connect to Redis", "Failed to connect to Ray cluster at"),
         Sign("Still waiting for GCS to be ready", retries=True),  # KubeRay's first container
-        Sign("Timed out connecting Nanny"),
         *saying("Timed out trying to connect", "Timed out during handshake while connecting"),
         Sign("No route to host", r"Error|ERROR"),
         Sign("Network is unreachable", r"^[\w.]*Error"),

@@ -30,11 +30,7 @@ SIGNS: Signs = {
         *saying("bad interpreter", "Exec format error", "exec format error"),
         Sign("executable file not found", final=True),
         Sign("Failed to execute '", "errno"),  # HTCondor
-        Sign(
-            "Error: ",
-            r"Error: (?:[Nn]o such (?:option|command)|Got unexpected extra arg)",
-            final=True,
-        ),
+        Sign("Error: ", r"Error: (?:[Nn]o such (?:option|command)|Got unexpected extra arg)"),
         Sign("Failed to launch worker.", final=True),
         Sign("Could not interpret ", "as a (?:byte unit|number)"),
         Sign("Error: ", r"Error: (?:Invalid value for|Option '.*' requires|Missing (?:arg|opt))"),
@@ -52,7 +48,11 @@ SIGNS: Signs = {
         *saying("there is no package called", "package or namespace load failed"),
         *saying("unable to load shared object", "error while loading shared libraries"),
         Sign("' not found (required by"),
-        Sign("symbol lookup error"),
+        *saying("symbol lookup error", "may indicate binary incompatibility. Expected"),
+        Sign("cannot open shared object file", "^OSError"),
+        *saying("PackageNotFoundError: ", "DistributionNotFound: "),
+        Sign(", but >= ", "namespace .* is required"),
+        Sign("was installed before R "),
     ),
     "disk-or-permission": (
         Sign("No space left on device", after_join=True),
@@ -60,6 +60,8 @@ SIGNS: Signs = {
         Sign("Read-only file system", "Error|error"),
         Sign("Permission denied", r"Error|error"),
         Sign("cannot create 'R_TempDir'", final=True),
+        Sign("cannot create directory", "Permission denied|Read-only"),
+        *saying("low on resource: ephemeral-storage", "ephemeral local storage usage exceeds"),
         Sign("No usable temporary directory found"),
     ),
 }
