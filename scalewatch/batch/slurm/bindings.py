@@ -130,24 +130,43 @@ def _rows(uid: int) -> list[Row]:
 def _row(job: Any, user: str) -> Row:
     nodes = job.num_nodes or 1
     megabytes = (job.memory_per_cpu or 0) * job.cpus or (job.memory_per_node or 0) * nodes
-    gpus = _gpus(job.gres_per_node) * nodes
-    values = (
-        "", job.id, _text(job, "name"), job.state, job.state_reason, job.user_id, user,
-        job.submit_time, job.start_time, job.end_time, f"0:{job.run_time or 0}", job.requeue_count,
-        job.cpus, nodes, job.ntasks, f"mem={megabytes}M,gres/gpu={gpus}", job.allocated_nodes,
-        job.required_nodes, job.excluded_nodes, job.partition, _text(job, "working_directory"),
-        _text(job, "standard_error"), _text(job, "standard_output"),
-        f"{job.exit_code or 0}:{job.exit_code_signal or 0}", _text(job, "command"),
-        int(bool(job.is_batch_job)),
-    )  # fmt: skip
-    return Row._make("" if value is None else str(value) for value in values)
 
+    def text(name: str) -> str:
+        try:
+            value = getattr(job, name)
+        except UnicodeDecodeError as error:  # Slurm takes any bytes as a name
+            return error.object.decode(errors="replace")
+        return "" if value is None else str(value)
 
-def _text(job: Any, name: str) -> str:
-    try:
-        return str(getattr(job, name) or "")
-    except UnicodeDecodeError as error:  # Slurm takes any bytes as a name
-        return error.object.decode(errors="replace")
+    return Row(
+        id="",
+        number=text("id"),
+        name=text("name"),
+        state=text("state"),
+        reason=text("state_reason"),
+        uid=text("user_id"),
+        user=user,
+        submitted=text("submit_time"),
+        started=text("start_time"),
+        ended=text("end_time"),
+        used=f"0:{job.run_time or 0}",
+        restarts=text("requeue_count"),
+        cpus=text("cpus"),
+        nodes=str(nodes),
+        tasks=text("ntasks"),
+        tres=f"mem={megabytes}M",
+        hosts=text("allocated_nodes"),
+        wanted_hosts=text("required_nodes"),
+        excluded_hosts=text("excluded_nodes"),
+        partition=text("partition"),
+        folder=text("working_directory"),
+        stderr=text("standard_error"),
+        stdout=text("standard_output"),
+        exit_code=f"{job.exit_code or 0}:{job.exit_code_signal or 0}",
+        command=text("command"),
+        is_batch="1" if job.is_batch_job else "0",
+        gres_per_node=f"gpu:{_gpus(job.gres_per_node)}",
+    )
 
 
 def _gpus(gres: Mapping[str, Any] | None) -> int:

@@ -94,7 +94,7 @@ def test_both_readers_describe_jobs_and_nodes_alike(slurm, user):
     slurm.reset()
     bindings = Adapter(SlurmDriver(user, slurm, "bindings"))
     commands = Adapter(SlurmDriver(user, slurm, "commands"))
-    sized = ("--cpus-per-task=4", "--mem=2G", "--gres=gpu:2", "--error=log-%j", "--exclude=n1")
+    sized = ("--cpus-per-task=4", "--mem=2G", "--gres=gpu:2", "--error=log-%j")
     slurm.wait_for(slurm.sbatch(user, WORKER, *sized), "RUNNING")
     slurm.wait_for(slurm.sbatch(user, "exit 3"), "FAILED")
     slurm.sbatch(user, WORKER, "--hold", "--array=1-7:3")
