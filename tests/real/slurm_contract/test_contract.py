@@ -103,12 +103,14 @@ def test_both_readers_describe_jobs_and_nodes_alike(slurm, user):
         passing = dict.fromkeys(("wait_seconds", "run_seconds", "ended_seconds_ago"), 0)
         listing = adapter.listing()
         nodes = adapter.list_nodes(next(iter(listing.values()))[0])
-        return [
-            *sorted(job._replace(**passing) for _, job in listing.values()),
-            *sorted(node._replace(free_gpus=0) for node in nodes),  # pyslurm 22.5 sees none in use
-        ]
+        jobs = {job.id: job._replace(**passing)._asdict() for _, job in listing.values()}
+        # pyslurm 22.5 sees no GPU in use.
+        return jobs | {node.name: node._replace(free_gpus=0)._asdict() for node in nodes}
 
-    assert lasting(bindings) == lasting(commands)
+    theirs, ours = lasting(bindings), lasting(commands)
+    assert sorted(theirs) == sorted(ours)
+    for name, fields in ours.items():
+        assert theirs[name] == fields
 
 
 class TestLocal(Contract):
