@@ -157,7 +157,7 @@ class Story:
     def _on_deadline(self, event: Event) -> None:
         if self.cause is None or self.cause == "cancelled":
             # A nanny announces itself only once it has reached the scheduler.
-            dialling = self._dials or ("Nanny start timed out" in event.line and not self._launched)
+            dialling = self._dials or not self._launched
             cause = self._meaning_of_no_answer(event) if dialling else "slow-start"
             self._blame(cause or "scheduler-lost", event)
 

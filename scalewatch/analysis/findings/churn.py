@@ -79,7 +79,8 @@ def _waves(cluster: ClusterView, now: float) -> Finding | None:
     joined_at = {move.address: move.at for move in cluster.moves if move.joined}
     # A worker that came and went between two readings has no join on record.
     came_at = [joined_at.get(move.address, move.at - _ONE_WAVE_SECONDS) for move in exits]
-    if sum(at > exits[0].at for at in came_at) < _LEAST_REPEATS:
+    replaced = any(at > exits[0].at for at in joined_at.values())
+    if not replaced or sum(at > exits[0].at for at in came_at) < _LEAST_REPEATS:
         return None
     began = max(since, min(came_at))
     joins = sum(at >= began for at in joined_at.values())

@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 import signal
+import time
 
 import pytest
 
+from scalewatch.model.words import iso_time
 from tests.lab.notebook import PLAIN_SCHEDULER
 from tests.lab.slurm import Slurm
 from tests.lab.status import (
@@ -14,7 +16,6 @@ from tests.lab.status import (
     clean,
     findings_in,
     jobs_in,
-    verdicts_in,
     wait_for_status,
     wait_for_verdicts,
 )
@@ -48,6 +49,17 @@ def worker_script(address, *set_up, options=""):
 
 def findings_for(status, kind, address):
     return [finding for finding in findings_in(status, kind) if finding["cluster"] == address]
+
+
+def fresh_status(user, address):
+    """One that has read this scheduler from now on, and not reused an earlier reading."""
+    asked_at = iso_time(time.time())
+
+    def is_fresh(status):
+        sources = (source for source in status["sources"] if address in source["name"])
+        return any((source["read_at"] or "") > asked_at for source in sources)
+
+    return wait_for_status(user, "a new reading", is_fresh)
 
 
 def test_a_node_where_starts_fail_is_named_after_the_jobs_have_gone(slurm, user, scheduler):
@@ -114,10 +126,7 @@ def test_workers_killed_in_waves_are_churn(user, notebook):
     live.wait_for_workers(2)
     for wave in range(2):
         before = live.workers()
-        wait_for_status(
-            user, "both workers", lambda s: list(verdicts_in(s).values()).count("idle") == 2
-        )
-        assert not findings_for(user.status(*QUICK), "churn", live.address), f"wave {wave}"
+        assert not findings_for(fresh_status(user, live.address), "churn", live.address), wave
         for pid in live.run("import os; list(client.run(os.getpid).values())"):
             os.kill(pid, signal.SIGKILL)
         until(
@@ -137,7 +146,7 @@ def test_adaptive_scaling_is_not_churn(slurm, user, notebook):
     for cycle in range(2):
         live.run(f"work = client.map(lambda n: Event('go{cycle}').wait(), range(40), pure=False)")
         live.wait_for_workers(2)
-        user.status(*QUICK)
+        fresh_status(user, live.address)
         live.run(f"Event('go{cycle}').set(); client.gather(work); del work")
         until(lambda: not live.workers() and not slurm.jobs(), 90, "it to scale down")
 

@@ -109,6 +109,11 @@ def test_workers_that_keep_dying_are_churn():
     assert finding.jobs == ("0", "1", "2")
 
 
+def test_workers_that_left_unwatched_and_were_not_replaced_are_not_churn():
+    left = tuple(Departure(f"tcp://n1:{n}", 10.0 * n, planned=False) for n in range(5))
+    assert found(Replay().queue([job(1)]).scheduler(departures=left), "churn") == []
+
+
 def test_one_wave_scaling_down_and_lifetimes_are_not_churn():
     assert found(waves(1, planned=False), "churn") == []
     assert found(waves(3, planned=True), "churn") == []
