@@ -19,7 +19,7 @@ class Comebacks:
         innocent &= {view.job.id for view in cluster.live}
         found = []
         for view in cluster.live:
-            submitted_at = view.read_at - view.job.run_seconds - view.job.wait_seconds
+            submitted_at = view.started_at - view.job.wait_seconds
             if not acted_at - 1 <= submitted_at <= acted_at + _STRAIGHT_SECONDS:
                 continue
             if view.verdict == "working":

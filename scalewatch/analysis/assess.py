@@ -88,7 +88,7 @@ def _same_schedulers(
         reading = readings.schedulers.get(key)
         failed = reading is None or reading.stamp.failure is not None
         own_name = reading is not None and reading.state and reading.state.view.address == key
-        return failed, key not in of_jobs, not own_name
+        return failed, not own_name, key not in of_jobs
 
     return (sorted(keys, key=preference) for keys in by_identity.values())
 

@@ -104,6 +104,13 @@ def own_log(job: Job, logs: Mapping[str, LogFacts], shared: set[str]) -> LogFact
         for path in job.logs
         if path in logs and path not in shared and not _predates(logs[path], job)
     ]
+    # One stream can show the join while the other ends in the retries that led to it.
+    if any(log.has_registered for log in candidates):
+        candidates = [
+            log
+            for log in candidates
+            if log.has_registered or log.fatal or log.cause != "scheduler-unreachable"
+        ]
     return max(
         candidates,
         key=lambda log: (bool(log.cause or log.has_registered), bool(log.last_lines)),

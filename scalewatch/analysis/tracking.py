@@ -88,6 +88,8 @@ def _new_moves(before: SchedulerState, view: SchedulerView, now: float, first: b
         if worker_before is None and left.address in known_exits:
             continue
         name, ip = (worker_before.name, worker_before.ip) if worker_before else (left.name, left.ip)
+        if worker_before is None and left.joined_seconds_ago is not None:
+            moves.append(Move(now - left.joined_seconds_ago, True, left.address, name, ip))
         at = now - left.seconds_ago
         moves.append(Move(at, False, left.address, name, ip, left.planned, left.reason))
     moves += [

@@ -27,12 +27,8 @@ def with_trends(cluster: ClusterView, reading: SchedulerReading | None, now: flo
 
 
 def _span_for(jobs: Iterable[JobView], now: float) -> float:
-    oldest = max((now - _started_at(view) for view in jobs), default=0.0)
+    oldest = max((now - view.started_at for view in jobs), default=0.0)
     return next((span for span in _SPANS_SECONDS if span >= oldest), REMEMBER_SECONDS)
-
-
-def _started_at(view: JobView) -> float:
-    return view.read_at - view.job.run_seconds - view.job.ended_seconds_ago
 
 
 def _counted_back(
@@ -51,7 +47,7 @@ def _counted_back(
 
 def _jobs_history(jobs: Sequence[JobView], now: float, span: float) -> tuple[int, ...]:
     """From the running and ended jobs' own times, so it is there on the first frame."""
-    changes = [(_started_at(view), 1) for view in jobs]
+    changes = [(view.started_at, 1) for view in jobs]
     changes += [(v.read_at - v.job.ended_seconds_ago, -1) for v in jobs if v.job.state == "ended"]
     running = sum(view.job.state == "running" for view in jobs)
     return tuple(_counted_back(running, changes, now, span))

@@ -163,7 +163,8 @@ def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
     for member in tree:
         with contextlib.suppress(psutil.Error, OSError):
             sockets = getattr(member, "net_connections", None) or member.connections
-            endpoints |= {f"{s.laddr.ip}:{s.laddr.port}" for s in sockets("tcp") if s.laddr}
+            bound = (s.laddr for s in sockets("tcp") if s.laddr)
+            endpoints |= {f"{ip.removeprefix('::ffff:')}:{port}" for ip, port in bound}
             logs.append(os.readlink(f"/proc/{member.pid}/fd/2"))
     handle, host = _handle(process), host_name()
     files = (path for path in reversed(logs) if path[0] == "/" and not path.startswith("/dev/"))

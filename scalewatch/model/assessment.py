@@ -49,6 +49,10 @@ class JobView(NamedTuple):
     log: LogFacts | None = None  # its own log's; never a shared one's
     read_at: float = 0.0  # of the queue reading that `job` is from
 
+    @property
+    def started_at(self) -> float:
+        return self.read_at - self.job.run_seconds - self.job.ended_seconds_ago
+
     def age_seconds(self, now: float) -> float:
         """Time running, or waiting, or since it ended."""
         job = self.job

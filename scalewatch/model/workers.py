@@ -36,6 +36,7 @@ class Departure(NamedTuple):
     hostname: str = ""
     planned: bool | None = None  # an orderly close or scale-down
     reason: str = ""
+    joined_seconds_ago: float | None = None
 
 
 class Task(NamedTuple):

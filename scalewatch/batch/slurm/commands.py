@@ -39,10 +39,14 @@ _HINTS: tuple[tuple[str, FailureKind, str], ...] = (
 def _run(argv: Sequence[str], stdin: str = "", limit: int = MAX_REPLY_BYTES) -> commands.Completed:
     env = {name: value for name, value in os.environ.items() if not name.startswith(_MISLEADING)}
     env.update(SLURM_TIME_FORMAT="%s", SLURM_BITSTR_LEN="0")
+    if stdin:  # scontrol reads it through readline, which would look in the home folder
+        env.update(HOME="/", INPUTRC=os.devnull, TERM="dumb")
     return commands.run(argv, DEADLINE_SECONDS, env=env, stdin=stdin.encode(), limit_bytes=limit)
 
 
 def _answer(done: commands.Completed) -> str:
+    # An older Slurm leaves a field that it lacks empty, and says so whatever else goes wrong.
+    done = done._replace(stderr=re.sub(r".*Invalid job format specification.*\n", "", done.stderr))
     try:
         done.checked()
         if "Invalid user" in done.stderr:  # some versions carry on, with everyone's jobs or none
@@ -90,8 +94,11 @@ class CommandsReader:
         # With readline, scontrol also prints a prompt and repeats each command.
         text = re.sub(rf"scontrol: (?:show hostnames {mark}\n)?(?={mark}\n)", "", done.stdout)
         parts = text.split(f"{mark}\n")[:-1]
-        if len(parts) != len(numbers) or any(said in done.stderr for said, _, _ in _HINTS):
+        if any(said in done.stderr for said, _, _ in _HINTS):
             _answer(done._replace(code=1))
+        if len(parts) != len(numbers):  # a site's wrapper may not pass standard input on
+            calls = (["scontrol", "write", "batch_script", number, "-"] for number in numbers)
+            parts = [_answer(_run(argv)) for argv in calls]
         # A refusal leaves its part without a script, and the exit code at 0.
         starts = (part.find("#!") for part in parts)
         return {n: part[at:] for n, part, at in zip(numbers, parts, starts, strict=True) if at >= 0}

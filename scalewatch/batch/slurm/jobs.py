@@ -18,6 +18,7 @@ _ID = re.compile(r"[0-9]+(?:[_+][0-9]+)?")
 _TEMPORARY = re.compile(r"/tmp[a-z0-9_]{8}\.sh$|/Rtmp\w+/")
 _UNIT_BYTES = {"K": 1 << 10, "M": 1 << 20, "": 1 << 20, "G": 1 << 30, "T": 1 << 40, "P": 1 << 50}
 _CLOCK_NOISE_SECONDS = 5
+_NO_VALUE = 0xFFFFFFFE
 
 
 def to_jobs(rows: Sequence[Row], now: float) -> tuple[Job, ...]:
@@ -50,7 +51,7 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
         cpus=_number(row.cpus),
         memory_bytes=memory_bytes,
         gpus=gpus or count_gpus(row.gres_per_job) or count_gpus(row.gres_per_node) * node_count,
-        tasks=_number(row.tasks) or 1,
+        tasks=tasks if 0 < (tasks := _number(row.tasks)) < _NO_VALUE else 1,
         node_count=node_count,
         partition=_label(row.partition),
         wait_seconds=max(0, int(now) - submitted) if submitted else 0,

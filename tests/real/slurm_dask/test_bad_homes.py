@@ -82,9 +82,10 @@ def test_a_hung_home_with_the_logs_in_it(slurm, user, zombie, pane):
     slurm.wait_for(zombie, "RUNNING")
     # Python's own start-up would look for packages in the home folder.
     user.env["PYTHONNOUSERSITE"] = "1"
-    with hung(move_home(user)), hung(user.home / "logs"):
+    home = move_home(user)
+    with hung(home), hung(user.home / "logs"):
         wait_for_verdicts(user, {zombie: "zombie"}, *HASTY)
-        screen = pane("scalewatch", *HASTY)
+        screen = pane("env", f"HOME={home}", "scalewatch", *HASTY, env={"HOME": user.home})
         screen.wait_for("0 of 1", "zombie")
         screen.press("q")
         assert screen.wait_for_exit() == 0

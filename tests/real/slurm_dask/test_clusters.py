@@ -23,8 +23,9 @@ def test_three_clusters_with_the_same_names_and_a_dead_notebook(slurm, user, not
     screen = pane("scalewatch", columns=80, rows=24)
     screen.wait_for("2 of 2", "4 of 4", "1 of 1")
     seen = {}
-    for position in (1, 2, 3):
-        opened = re.compile(rf"(tcp://\S+) .* {position} of 3.*\n.*Jobs running.*\n(.*)")
+    for _ in range(3):
+        unseen = "".join(f"(?!{address})" for address in seen)
+        opened = re.compile(rf"{unseen}(tcp://\S+) .* of 3.*\n.*Jobs running.*\n(.*)")
         address, gauges = opened.search(screen.wait_for(opened)).groups()
         seen[address] = re.sub(r"[^\w+]+", " ", gauges).strip()
         screen.press("Tab")

@@ -49,7 +49,7 @@ def test_only_the_truly_dead_go(slurm, user, other_user, notebook):
 
     assert user.scalewatch("clean", "--yes", "--user", "bob", *HASTY).returncode == 2
     listed = user.status("--user", "bob")
-    assert [job["id"] for job in listed["other_jobs"]] == [theirs]
+    assert [job["id"] for job in listed["other_jobs"]] == [theirs], listed
     assert slurm.state(theirs) == "RUNNING"
 
 

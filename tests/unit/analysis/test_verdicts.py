@@ -157,6 +157,13 @@ def test_a_refusal_counts_with_the_jobs_own_log():
     assert judged(job(1), log=LOST, failure=("timeout", "slow")).verdict == "unknown"
 
 
+def test_retries_on_one_stream_do_not_outweigh_the_join_on_the_other():
+    replay = Replay()
+    replay.logs["err"] = LogFacts("scheduler-unreachable", last_lines=("retrying",))
+    replay.logs["out"] = LogFacts("none", last_lines=("started",), has_registered=True)
+    assert judged(job(1, logs=("err", "out")), failure=REFUSED, replay=replay).verdict == "unknown"
+
+
 def test_a_refusal_counts_when_repeated_a_grace_after_it_was_read():
     replay = Replay().queue([job(1), job(2, "queued")]).scheduler([worker(1)])
     assert replay.wait(3).scheduler(failure=REFUSED).views()["1"].verdict == "unknown"
