@@ -42,7 +42,8 @@ def _against_releasing(planned: JobView, fresh: JobView, now: float, idle_second
         return fresh.kept_because
     workers = fresh.workers + fresh.pool
     if any(worker.worked is None and worker.idle_seconds is None for worker in workers):
-        return "a short task could have passed unseen, so its idleness cannot be trusted"
+        # Asked for by hand, it is left to the engine, which loses no task either way.
+        return "short tasks pass unseen here, so no timeout can be trusted" if idle_seconds else ""
     if fresh.idle_since > planned.idle_since + _JITTER_SECONDS:
         return "it has had a task since"
     if now - fresh.idle_since < max(idle_seconds, _LEAST_IDLE_SECONDS):

@@ -32,7 +32,7 @@ _HINTS: tuple[tuple[str, FailureKind, str], ...] = (
     ("Unable to contact slurm controller", "other", "the Slurm controller is down or unreachable"),
     ("Socket timed out", "timeout", "the Slurm controller is not answering"),
     ("authentication", "auth", "Slurm could not authenticate you; munge may be down on this host"),
-    ("Invalid user", "other", "Slurm knows no such user; check --user"),
+    ("Invalid user:", "other", "Slurm knows no such user; check --user"),
 )
 
 
@@ -49,7 +49,7 @@ def _answer(done: commands.Completed) -> str:
     done = done._replace(stderr=re.sub(r".*Invalid job format specification.*\n", "", done.stderr))
     try:
         done.checked()
-        if "Invalid user" in done.stderr:  # some versions carry on, with everyone's jobs or none
+        if "Invalid user:" in done.stderr:  # some versions carry on, with everyone's jobs or none
             done._replace(code=1).checked()
     except SourceError as error:
         for said, kind, hint in _HINTS:

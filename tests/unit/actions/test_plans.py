@@ -60,6 +60,13 @@ def test_the_recheck_of_a_release(between, why):
     assert objection(Plan("release", idle_seconds=5), planned, fresh, replay.now) == why
 
 
+def test_idleness_that_cannot_be_trusted_allows_a_release_only_by_hand():
+    replay = Replay().queue([OLD]).scheduler([RESTING._replace(worked=None)])
+    view = replay.views()["1"]
+    assert objection(Plan("release"), view, view, NOW) == ""
+    assert "pass unseen" in objection(Plan("release", idle_seconds=5), view, view, NOW + 60)
+
+
 def test_a_timeout_takes_the_longest_idle_and_keeps_some():
     workers = [worker(n, busy=False, idle_seconds=n * 100) for n in (1, 2, 3)] + [worker(4)]
     (cluster,) = Replay().queue(map(job, range(1, 5))).scheduler(workers).assess().clusters
