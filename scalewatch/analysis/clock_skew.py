@@ -124,10 +124,6 @@ def _found_it_early(view: JobView) -> bool:
     return not any("expired" in line.lower() for line in lines)
 
 
-def _started_at(view: JobView) -> float:
-    return view.read_at - view.job.ended_seconds_ago - view.job.run_seconds
-
-
 def _offset(view: JobView, zone_seconds: float) -> float | None:
     """How far its node's clock is ahead."""
     log, job = view.log, view.job
@@ -136,7 +132,7 @@ def _offset(view: JobView, zone_seconds: float) -> float | None:
     stamp = log.last_stamp_epoch - zone_seconds
     by_file = None if log.modified_epoch is None else stamp - log.modified_epoch
     # Truly the line was written while the job ran.
-    began = job.started_epoch or _started_at(view)
+    began = job.started_epoch or view.started_at
     most, least = stamp - began, stamp - began - job.run_seconds
     if by_file is not None and least - _JOB_END_SECONDS <= by_file <= most + _NOISE_SECONDS:
         return by_file
@@ -160,18 +156,18 @@ def _zone_seconds(started: Sequence[JobView]) -> int | None:
 
 def _certificate_age(views: Sequence[JobView], started: Sequence[JobView]) -> float | None:
     """At the last failure. It existed by the time that the first job was submitted."""
-    made_by = min(_started_at(view) - view.job.wait_seconds for view in (*views, *started))
-    age = max(map(_started_at, views)) - made_by
+    made_by = min(view.started_at - view.job.wait_seconds for view in (*views, *started))
+    age = max(view.started_at for view in views) - made_by
     return age if age >= 1 else None
 
 
 def _another_joined_since(views: Sequence[JobView], started: Sequence[JobView]) -> bool:
     """Whether another node accepted the certificate while these were refusing it."""
-    first, last = min(map(_started_at, views)), max(map(_started_at, views))
+    first, last = min(view.started_at for view in views), max(view.started_at for view in views)
     early = _found_it_early(views[0])
     return any(
         (view.workers or (view.log and view.log.has_registered))
-        and (_started_at(view) <= last if early else _started_at(view) >= first)
+        and (view.started_at <= last if early else view.started_at >= first)
         for view in started
     )
 

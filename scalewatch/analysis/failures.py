@@ -15,10 +15,6 @@ class Account(NamedTuple):
     may_be_the_node: bool = True
 
 
-def started_at(view: JobView) -> float:
-    return view.read_at - view.job.ended_seconds_ago - view.job.run_seconds
-
-
 def failed_in(cluster: ClusterView) -> list[JobView]:
     """Live ones first, then the newest."""
     return [view for view in (*cluster.live, *cluster.ended) if view.failed_start]

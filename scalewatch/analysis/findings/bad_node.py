@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from scalewatch.analysis import clock_skew
-from scalewatch.analysis.failures import account_for, failed_in, started_at
+from scalewatch.analysis.failures import account_for, failed_in
 from scalewatch.analysis.scene import Scene
 from scalewatch.model.assessment import ClusterView, Finding, JobView
 from scalewatch.model.words import listing, plural
@@ -48,15 +48,15 @@ def _working_since(cluster: ClusterView, since: float) -> list[JobView]:
 def _is_bad(failed: Sequence[JobView], working: Sequence[JobView]) -> bool:
     # A wrong clock is measured, so it needs no repeats on each node.
     measured = all(view.cause == clock_skew.CAUSE for view in failed)
-    last_failure = max(map(started_at, failed))
-    recovered = any(started_at(view) > last_failure + 5 for view in working)
+    last_failure = max(view.started_at for view in failed)
+    recovered = any(view.started_at > last_failure + 5 for view in working)
     enough = measured or len(failed) >= _LEAST_FAILURES
     return enough and not recovered and len(failed) > _MOSTLY * len(working)
 
 
 def _in_cluster(cluster: ClusterView, all_failed: Sequence[JobView]) -> Iterator[Finding]:
     failures = _by_node(all_failed)
-    successes = _by_node(_working_since(cluster, min(map(started_at, all_failed))))
+    successes = _by_node(_working_since(cluster, min(view.started_at for view in all_failed)))
     nodes = sorted(node for node in failures if _is_bad(failures[node], successes.get(node, ())))
     failed = [view for node in nodes for view in failures[node]]
     good_nodes = successes.keys() - set(nodes)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from scalewatch.analysis import causes
-from scalewatch.analysis.failures import started_at
 from scalewatch.analysis.scene import Scene
 from scalewatch.model.assessment import ClusterView, Finding, JobView
 from scalewatch.model.readings import Move
@@ -37,9 +36,9 @@ class _Owners:
 
     def of(self, move: Move) -> JobView | None:
         for mark in (move.address, move.name, move.ip):
-            started = [v for v in self._by_mark.get(mark, ()) if started_at(v) <= move.at]
+            started = [v for v in self._by_mark.get(mark, ()) if v.started_at <= move.at]
             if started:
-                return max(started, key=started_at)
+                return max(started, key=lambda view: view.started_at)
         return None
 
 
@@ -77,7 +76,7 @@ def _waves(cluster: ClusterView, now: float) -> Finding | None:
     if len(exits) < max(_LEAST_EXITS, _LEAST_SHARE * (cluster.workers_registered or 0)):
         return None
     joined_at = {move.address: move.at for move in cluster.moves if move.joined}
-    # A worker that came and went between two readings has no join on record.
+    # Not every scheduler says when a worker that nobody saw had joined.
     came_at = [joined_at.get(move.address, move.at - _ONE_WAVE_SECONDS) for move in exits]
     replaced = any(at > exits[0].at for at in joined_at.values())
     if not replaced or sum(at > exits[0].at for at in came_at) < _LEAST_REPEATS:

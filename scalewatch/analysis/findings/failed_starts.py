@@ -7,6 +7,10 @@ from scalewatch.analysis.scene import Scene
 from scalewatch.model.assessment import Finding, JobView
 from scalewatch.model.words import plural
 
+_BY_LAUNCHER = {
+    "dask-gateway": " By default, Gateway stops a cluster after 3 such starts in a row."
+}
+
 
 def find(scene: Scene) -> Iterator[Finding]:
     for cluster in scene.clusters:
@@ -20,7 +24,7 @@ def find(scene: Scene) -> Iterator[Finding]:
                 cluster.id,
                 tuple(view.job.id for view in failed),
                 f"{plural(len(failed), 'start')} failed{_where(failed)}: {account.why}.",
-                account.advice,
+                account.advice + _BY_LAUNCHER.get(failed[0].launch.launcher, ""),
                 account.facts,
             )
 

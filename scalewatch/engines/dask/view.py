@@ -15,6 +15,8 @@ from scalewatch.model.readings import REMEMBER_SECONDS
 from scalewatch.model.words import plural
 from scalewatch.model.workers import Departure, SchedulerView, Worker
 
+# After a longer pause, workers may have come and gone unseen; only the log still names them.
+_UNWATCHED_SECONDS = 5.0
 _NO_TASK_STREAM = "This scheduler does not show its short tasks, so no idle timeout applies to it."
 
 
@@ -26,12 +28,16 @@ def read_view(connection: Connection, previous: SchedulerView | None) -> Schedul
     present = {worker.address for worker in view.workers}
     if previous is None:
         before: set[str] = set()
-        left = []
-        with contextlib.suppress(RemoteError):
-            left = [one for one in history.removed_earlier(connection) if one not in present]
+        unwatched = True
     else:
         before = {worker.address for worker in previous.workers}
-        left = sorted(before - present)
+        pause = float(cursor["now"]) - float(dict(previous.cursor).get("now", 0))
+        unwatched = pause > _UNWATCHED_SECONDS and not before <= present
+    left = sorted(before - present)
+    if unwatched:
+        with contextlib.suppress(RemoteError):
+            known = before | present
+            left += [one for one in history.removed_earlier(connection) if one not in known]
     # Until a worker has joined, this request would make the scheduler import NumPy and pandas.
     if "version" not in cursor and (present or left):
         cursor["version"] = _ask_version(connection)
@@ -142,7 +148,11 @@ def _with_history(view: SchedulerView, stays: dict[str, history.Stay], now: floa
         workers.append(worker._replace(age_seconds=max(0.0, now - joined)) if joined else worker)
     departures = tuple(
         Departure(
-            address, max(0.0, now - stay.left_epoch), ip=endpoint(address)[0], planned=stay.planned
+            address,
+            max(0.0, now - stay.left_epoch),
+            ip=endpoint(address)[0],
+            planned=stay.planned,
+            joined_seconds_ago=max(0.0, now - stay.joined_epoch) if stay.joined_epoch else None,
         )
         for address, stay in stays.items()
         if stay.left_epoch and now - stay.left_epoch < REMEMBER_SECONDS

@@ -121,12 +121,14 @@ def test_slow_joiners_get_an_estimate_and_are_never_cleanable(slurm, user, noteb
     assert set(slurm.jobs()) == set(ids)
 
 
-def test_workers_killed_in_waves_are_churn(user, notebook):
+@pytest.mark.parametrize("watched", [True, False])
+def test_workers_killed_in_waves_are_churn(user, notebook, watched):
     live = notebook(jobs=2)
     live.wait_for_workers(2)
     for wave in range(2):
         before = live.workers()
-        assert not findings_for(fresh_status(user, live.address), "churn", live.address), wave
+        if watched:
+            assert not findings_for(fresh_status(user, live.address), "churn", live.address), wave
         for pid in live.run("import os; list(client.run(os.getpid).values())"):
             os.kill(pid, signal.SIGKILL)
         until(
