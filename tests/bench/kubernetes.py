@@ -14,7 +14,8 @@ import time
 import psutil
 
 from tests.lab.kubelet import Kubelet
-from tests.lab.kubernetes import ControlPlane, Namespace
+from tests.lab.kubernetes import ControlPlane
+from tests.lab.kubernetes_namespace import Namespace
 from tests.lab.notebook import Notebook
 from tests.lab.tmux import Pane
 from tests.lab.user import User

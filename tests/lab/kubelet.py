@@ -18,7 +18,8 @@ from pathlib import Path
 import httpx
 from tornado import web, websocket
 
-from tests.lab.kubernetes import KUBELET_PORT, ago, pod_status, url
+from tests.lab.kubernetes import KUBELET_PORT, ago, url
+from tests.lab.kubernetes_namespace import pod_status
 from tests.lab.user import User, end
 
 DASK_IMAGE = "dask"

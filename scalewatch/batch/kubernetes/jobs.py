@@ -112,7 +112,7 @@ def why_it_pins(pod: Pod) -> str:
     if not kind:
         return "it has no controller to recreate it elsewhere"
     if kind not in _MOVABLE_OWNERS:
-        return f"the autoscaler does not by default move the pods of a {clean(kind, 60)}"
+        return f"its controller, a {clean(kind, 60)}, is not one of the standard kinds"
     disposable = pod.annotations.get(f"{_SAFE_TO_EVICT}-local-volumes", "").split(",")
     for volume in pod.spec.get("volumes") or ():
         on_disk = "emptyDir" in volume and (volume["emptyDir"] or {}).get("medium") != "Memory"

@@ -74,10 +74,10 @@ class Mirror:
             return list(self._items.values())
 
     def recent(self, max_age_seconds: float) -> list[Json]:
-        """For a look-up between polls. Starts no watch."""
+        """For a look-up between polls, which the last list serves while it is this young."""
         with self._lock:
             if not self._is_watching() and time.monotonic() - self._listed_at > max_age_seconds:
-                self._list()
+                self._resume()
             return list(self._items.values())
 
     def _is_watching(self) -> bool:

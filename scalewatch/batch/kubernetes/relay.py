@@ -137,19 +137,22 @@ class PodRelay:
         pod = found.serving
         assert pod is not None
         ip = pod.ips[0] if pod.ips else ""
-        is_near = bool(ip) and (
-            self._client.access.is_inside or (ip == self._host and network.is_this_machine(ip))
-        )
-        if is_near:
+        is_inside = self._client.access.is_inside
+        direct_error = None
+        if ip and (is_inside or network.is_this_machine(ip)):
             try:
                 return direct(ip)
             except SourceError as error:
-                if error.kind != "timeout":  # which is how a network policy looks
+                # A network policy looks like a timeout. Outside, the address may be ours by chance.
+                if is_inside and error.kind != "timeout":
                     raise
+                direct_error = error
         try:
             return relayed()
         except ApiError as error:
-            if not is_near and ip and self._name_leads_to(found):
+            if direct_error:
+                raise direct_error from None
+            if ip and self._name_leads_to(found):
                 return direct(ip)
             if error.status != 403:
                 raise

@@ -4,7 +4,8 @@ import pytest
 
 from tests.contract import Adapter
 from tests.lab.kubelet import Kubelet
-from tests.lab.kubernetes import ControlPlane, Namespace
+from tests.lab.kubernetes import ControlPlane
+from tests.lab.kubernetes_namespace import Namespace
 from tests.real.kubernetes.driver import Pods
 from tests.real.kubernetes.specs import unique
 

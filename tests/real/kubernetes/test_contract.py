@@ -1,7 +1,7 @@
 import pytest
 
 from tests.contract import Contract
-from tests.lab.kubernetes import Namespace
+from tests.lab.kubernetes_namespace import Namespace
 from tests.real.kubernetes.driver import Pods
 
 

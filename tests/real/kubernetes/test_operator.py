@@ -45,6 +45,7 @@ def test_its_workers_join_exactly_and_a_released_one_stays_gone(operator, space,
     notebook.run(f"client = distributed.Client({address!r})")
     notebook.run(f"task = client.submit(time.sleep, 3600, workers=[{names[busy]!r}])")
     wait_for_verdicts(user, space, {busy: "working"})
+    container = space.pods()[busy]["status"]["containerStatuses"]
     guard = user.spawn("scalewatch", "guard", "--idle", "2s")
 
     def group():
@@ -62,4 +63,4 @@ def test_its_workers_join_exactly_and_a_released_one_stays_gone(operator, space,
     deployments = space.plane.list(space.name, "deployments", labelSelector=WORKERS)
     assert [item["metadata"]["name"] for item in deployments] == [names[busy]]
     assert notebook.run("task.status") == "pending"
-    assert space.pods()[busy]["status"]["containerStatuses"][0]["restartCount"] == 0
+    assert space.pods()[busy]["status"]["containerStatuses"] == container

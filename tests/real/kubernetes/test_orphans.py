@@ -1,6 +1,5 @@
 """The pod that a notebook left behind, and the pods that must be left alone."""
 
-
 from tests.lab.kubelet import DASK_IMAGE
 from tests.lab.kubernetes import READ, ago, rule
 from tests.lab.status import clean, findings_in
@@ -97,7 +96,7 @@ def test_workers_outlive_the_pod_that_ran_their_scheduler(space, user):
     assert "notebook, which ran its scheduler, has ended" in pods_in(status)["left"]["evidence"][0]
 
 
-def test_other_peoples_pods_are_hidden_and_never_cleaned(space, user):
+def test_other_peoples_pods_are_hidden_and_never_cleaned(space, user, pane):
     stuck_worker(space, "mine")
     stuck_worker(space, "theirs", user="bob")
 
@@ -112,6 +111,13 @@ def test_other_peoples_pods_are_hidden_and_never_cleaned(space, user):
     assert user.scalewatch("clean", "--yes", "--everyone").returncode == 0
     assert list(space.pods()) == ["theirs"]
 
+    screen = pane("scalewatch", "--everyone")
+    screen.wait_for("1 orphan", "1 ended")
+    screen.press("Home", "x")
+    screen.wait_for("Cancel 1 job", f"{space.name}/theirs  orphan")
+    screen.press("y")
+    until(lambda: not space.pods(), what="the pod to be cancelled by hand")
+
 
 def test_without_the_right_to_delete_nothing_is_offered(space, user):
     stuck_worker(space, "stuck")
@@ -121,3 +127,18 @@ def test_without_the_right_to_delete_nothing_is_offered(space, user):
 
     assert not pods_in(status)["stuck"]["cleanable"]
     assert "you lack the right to delete pods" in findings_in(status, "pinned-node")[0]["advice"]
+
+
+def test_a_gateway_pod_is_not_judged_without_its_gateway(space, user):
+    env = {"DASK_GATEWAY_CLUSTER_NAME": "abc123", "DASK_GATEWAY_WORKER_NAME": "stuck"}
+    flags = ("--dashboard-address", ":8787", "--name", "$(DASK_GATEWAY_WORKER_NAME)")
+    args = (f"tls://dask-abc123.{space.name}:8786", *flags)
+    labels = {"gateway.dask.org/cluster": "abc123", "app.kubernetes.io/component": "dask-worker"}
+    space.pod("stuck", pod_spec("dask-worker", *args, env=env, node="n1"), labels)
+    space.report("stuck", "ContainerCreating", age_seconds=NINE_DAYS)
+
+    status = wait_for_verdicts(user, space, {"stuck": "unknown"})
+
+    (cluster,) = status["clusters"]
+    assert (cluster["engine"], cluster["id"]) == ("gateway", f"{space.name}.abc123")
+    assert pods_in(status)["stuck"]["cause"] == "pod-network"

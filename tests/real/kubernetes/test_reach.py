@@ -8,7 +8,8 @@ import pytest
 
 from scalewatch.batch.kubernetes.kubeconfig import ACCOUNT_FOLDER
 from tests.lab.kubelet import DASK_IMAGE
-from tests.lab.kubernetes import PORT, READ, WRITE, Namespace, rule
+from tests.lab.kubernetes import PORT, READ, WRITE, rule
+from tests.lab.kubernetes_namespace import Namespace
 from tests.lab.notebook import Notebook
 from tests.lab.seal import LOGIN_ADDRESS
 from tests.lab.wait import until
