@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab.ray import ADDRESS, AUTOSCALING, Ray
+from tests.lab.ray import AUTOSCALING, Ray
 from tests.lab.wait import until
 
 # Each task needs a whole node, and says which it has in a file that it then waits to lose.
@@ -28,13 +28,15 @@ def test_t_makes_an_idle_node_leave_and_a_busy_one_stay(user, pane, autoscaler):
         )
         idle.unlink()
 
-        def verdicts():
+        def one_is_idle():
             (cluster,) = user.status()["clusters"]
-            assert cluster["id"] == ADDRESS
+            assert cluster["engine"] == "ray"
             assert (cluster["jobs_running"], cluster["workers_registered"]) == (2, 2)
-            return sorted(job["verdict"] for job in cluster["jobs"])
+            nodes = [job for job in cluster["jobs"] if job["batch"] == "ray"]
+            assert sorted(job["verdict"] for job in nodes) == ["idle", "working"], nodes
+            return True
 
-        until(verdicts, 120, "an idle node", accept=["idle", "working"].__eq__, every_s=2)
+        until(one_is_idle, 90, "an idle node", every_s=2)
         screen = pane("scalewatch")
         screen.wait_for("working")
         screen.press("t")

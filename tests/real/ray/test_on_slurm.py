@@ -97,7 +97,7 @@ def test_a_full_cluster_is_not_stagger_and_waiting_beside_free_cpus_is(ray, jobs
     nodes = sorted(ray.wait_for_nodes(2))
     # Worker processes first, since on a busy machine their start-up alone is a stagger.
     driver.run(f"ray.get([on(node, nap, num_cpus=0).remote(0) for node in {nodes}])")
-    driver.run("ray.wait(tasks := [nap.remote(9) for _ in range(6)], num_returns=4) and None")
+    driver.run("ray.wait(tasks := [nap.remote(6) for _ in range(8)], num_returns=6) and None")
     assert "stagger" not in findings(ray)
 
     driver.run(f"tasks = [on({nodes[0]!r}, nap).remote(3600) for _ in range(4)]")
@@ -105,7 +105,7 @@ def test_a_full_cluster_is_not_stagger_and_waiting_beside_free_cpus_is(ray, jobs
     def waiting():
         return findings(ray).get("stagger", {}).get("facts", {})
 
-    facts = until(waiting, 120, "a stagger", every_s=5)
+    facts = until(waiting, 120, "a stagger", every_s=3)
     assert (facts["tasks_waiting"], facts["free_cpus"]) == (3, 1)
     driver.run("[ray.cancel(task, force=True) for task in reversed(tasks)]; del tasks")
 
