@@ -41,6 +41,7 @@ class QueueIndex:
         self._waiting_targets: dict[str, Target] = {}
         self._logs: Mapping[str, LogFacts] | None = None
         others, needy = [], []
+        twin, batch = None, Batch()  # of the last waiting job, which the next is usually like
         for job, launch in placement.worker_jobs(queue) if queue.state else ():
             if job.need and job.own and job.state == "queued":
                 needy.append(job)
@@ -50,10 +51,13 @@ class QueueIndex:
             elif job.state in ("running", "ended"):
                 self.started.append((job, launch))
             else:
-                placed = placement.place(job, launch, queue)
-                self.waiting[placed.group].jobs.append(placed)
-                self.waiting[placed.group].left_out += job.copies - 1
-                add_target(self._waiting_targets, placed.target)
+                if twin is None or launch is not twin.launch or job.network != twin.job.network:
+                    twin = placement.place(job, launch, queue)
+                    batch = self.waiting[twin.group]
+                    add_target(self._waiting_targets, twin.target)
+                placed = Placed(job, *twin[1:])
+                batch.jobs.append(placed)
+                batch.left_out += job.copies - 1
                 if launch.runs_scheduler:
                     self.scheduler_jobs_waiting.append(placed)
         self.others, self.needy = tuple(others), tuple(needy)

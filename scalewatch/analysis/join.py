@@ -87,7 +87,8 @@ def join(jobs: Sequence[Placed], workers: Sequence[Worker], hosts: HostMap) -> J
 class _Claims:
     def __init__(self, jobs: Sequence[Placed]) -> None:
         self._by: dict[tuple[str, str], set[str]] = defaultdict(set)
-        for placed in jobs:
+        # A scheduler's own job has no worker, though it may be the parent of others' processes.
+        for placed in (placed for placed in jobs if placed.expected != 0):
             job = placed.job
             keys = [("job", job.id), ("job", job.handle), ("job", job.id.rpartition("/")[2])]
             keys += [("name", name) for name in placed.launch.names]

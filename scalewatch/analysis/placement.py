@@ -81,15 +81,23 @@ def worker_jobs(queue: QueueReading) -> Iterable[tuple[Job, Launch | None]]:
     """Each job, with its bound launch if it starts workers or their scheduler."""
     state = queue.state
     assert state is not None
+    plain = None
     for job in state.jobs:
         launch = state.launch_of(job)
         if launch is None or not launch.engine:
             yield job, None
             continue
-        launch = bind(launch, job)
+        if launch is plain:  # the last job's, which needed nothing filled in
+            yield job, launch
+            continue
+        launch, unbound = bind(launch, job), launch
         unconfirmed = launch.tentative and launch.scheduler_file not in state.files
         unplaceable = launch.workers == 0 and not (launch.address or launch.scheduler_file)
-        yield job, None if unconfirmed or unplaceable else launch
+        if unconfirmed or unplaceable:
+            yield job, None
+            continue
+        plain = launch if launch is unbound else None
+        yield job, launch
 
 
 def shared_logs(jobs: Iterable[Job]) -> set[str]:

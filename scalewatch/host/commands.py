@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import fcntl
 import os
 import selectors
 import signal
@@ -15,6 +16,7 @@ from scalewatch.host.text import safe_line
 from scalewatch.model.errors import SourceError
 from scalewatch.model.limits import MAX_REPLY_BYTES
 
+_CHUNK_BYTES = 1 << 20
 _children: set[int] = set()
 _closing = threading.Event()
 
@@ -86,6 +88,9 @@ def _exchange(
         selector.register(child.stdout, selectors.EVENT_READ, out)
         selector.register(child.stderr, selectors.EVENT_READ, err)
         selector.register(child.stdin, selectors.EVENT_WRITE)
+        # Fewer, larger reads: each one waits its turn behind any busy thread.
+        with contextlib.suppress(OSError, AttributeError):
+            fcntl.fcntl(child.stdout, fcntl.F_SETPIPE_SZ, _CHUNK_BYTES)
         os.set_blocking(child.stdin.fileno(), False)
         while selector.get_map():
             left = ends_at - time.monotonic()
@@ -101,7 +106,7 @@ def _exchange(
                     if not unsent:
                         selector.unregister(child.stdin)
                         child.stdin.close()
-                elif chunk := os.read(key.fd, 1 << 18):
+                elif chunk := os.read(key.fd, _CHUNK_BYTES):
                     key.data.extend(chunk)
                 else:
                     selector.unregister(key.fileobj)

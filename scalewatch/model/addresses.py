@@ -1,5 +1,7 @@
 """Taking scheduler addresses apart."""
 
+from functools import lru_cache
+
 
 def split_address(address: str) -> tuple[str, str, int | None]:
     """Scheme, host and port of `[scheme://]host[:port][/path]`. Raises ValueError for a bad one."""
@@ -23,6 +25,7 @@ def join_address(scheme: str, host: str, port: int) -> str:
     return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
+@lru_cache(maxsize=256)
 def is_loopback(address: str) -> bool:
     """Whether the address means "here" on every host, and so names no scheduler in particular."""
     try:

@@ -68,7 +68,7 @@ def _table(argv: Sequence[str], fields: Sequence[str]) -> list[list[str]]:
         raise SourceError(f"{argv[0]} lists more than the limit of {MAX_JOBS:,} jobs", "limit")
     *records, rest = text.split(after + "\n")
     rows = [record.split(between) for record in records]
-    if rest.strip() or any(len(row) != len(fields) for row in rows):
+    if rest.strip() or not set(map(len, rows)) <= {len(fields)}:
         sample = safe_line(rest.strip() or records[0], 80)
         raise SourceError(f"{argv[0]} did not print the fields asked for: {sample}", "protocol")
     return rows
@@ -78,7 +78,7 @@ class CommandsReader:
     def rows(self, user: str) -> list[Row]:
         # --local saves the call that asks about a federation.
         query = ["squeue", f"--user={user}", "--states=all", "--array", "--local"]
-        return list(map(Row._make, _table(query, _FIELDS)))
+        return [tuple.__new__(Row, values) for values in _table(query, _FIELDS)]
 
     def scripts(self, numbers: Sequence[str]) -> dict[str, str]:
         found: dict[str, str] = {}

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from operator import itemgetter
 
 from scalewatch.batch.slurm import hostlist, reasons
 from scalewatch.batch.slurm.logs import log_paths
@@ -19,34 +20,61 @@ _TEMPORARY = re.compile(r"/tmp[a-z0-9_]{8}\.sh$|/Rtmp\w+/")
 _UNIT_BYTES = {"K": 1 << 10, "M": 1 << 20, "": 1 << 20, "G": 1 << 30, "T": 1 << 40, "P": 1 << 50}
 _CLOCK_NOISE_SECONDS = 5
 _NO_VALUE = 0xFFFFFFFE
+_OWN_COLUMNS = ("id", "number", "submitted", "stderr", "stdout", "command")
+_SHARED_BY_TWINS = itemgetter(
+    *(i for i, name in enumerate(Row._fields) if name not in _OWN_COLUMNS)
+)
+_OWN_FIELDS = ("id", "handle", "script_key", "run", "likely_worker", "wait_seconds")
+_OWN_POSITIONS = tuple(map(Job._fields.index, _OWN_FIELDS))
 
 
 def to_jobs(rows: Sequence[Row], now: float) -> tuple[Job, ...]:
-    own_uid = str(os.getuid())
-    jobs = [_to_job(row, now, own_uid) for row in rows]
+    own_uid, second = str(os.getuid()), int(now)
+    jobs: list[Job] = []
+    # Thousands of waiting jobs are twins, and copying one is much faster than parsing it.
+    twins: dict[tuple[object, ...], list[object]] = {}
+    for row in rows:
+        if not (_ID.fullmatch(row.id) and row.number.isdecimal()):
+            # An id is what gets cancelled, so anything unexpected in one fails the whole reading.
+            raise SourceError(f"Slurm gave {clean(row.id, 40)!r} as a job id", "protocol")
+        if row.state not in reasons.WAITING_STATES:
+            jobs.append(_started(_to_job(row, now, own_uid), row, now))
+            continue
+        if (fields := twins.get(likeness := _SHARED_BY_TWINS(row))) is None:
+            fields = twins[likeness] = list(_to_job(row, now, own_uid))
+        own_values = (row.id, row.number, _script_key(row), row.submitted, *_own_facts(row, second))
+        for position, value in zip(_OWN_POSITIONS, own_values, strict=True):
+            fields[position] = value
+        jobs.append(tuple.__new__(Job, fields))
     return tuple(_with_components(jobs) if any("+" in row.id for row in rows) else jobs)
 
 
+def _script_key(row: Row) -> str:
+    return "" if row.is_batch == "0" else f"{row.id.partition('_')[0]}@{row.submitted}"
+
+
+def _own_facts(row: Row, second: int) -> tuple[bool, int]:
+    """Whether its script was a temporary file, and the time since it was submitted."""
+    return bool(_TEMPORARY.search(row.command)), max(0, second - (_number(row.submitted) or second))
+
+
 def _to_job(row: Row, now: float, own_uid: str) -> Job:
-    if not (_ID.fullmatch(row.id) and row.number.isdecimal()):
-        # An id is what gets cancelled, so anything unexpected in one fails the whole reading.
-        raise SourceError(f"Slurm gave {clean(row.id, 40)!r} as a job id", "protocol")
+    likely_worker, wait_seconds = _own_facts(row, int(now))
     memory_bytes, gpus = _resources(row.tres)
-    started, submitted = _number(row.started), _number(row.submitted)
-    node_count = _number(row.nodes) or 1
+    started, node_count = _number(row.started), _number(row.nodes) or 1
     waits = row.state in reasons.WAITING_STATES
     held, reason, need = reasons.waiting(row.state, row.reason) if waits else (False, "", "")
-    job = Job(
+    return Job(
         row.id,
         "slurm",
         _label(row.name),
         "held" if held else "queued",
         own=row.uid == own_uid,
         handle=row.number,
-        script_key="" if row.is_batch == "0" else f"{row.id.partition('_')[0]}@{row.submitted}",
+        script_key=_script_key(row),
         run=row.submitted,
         restarts=_number(row.restarts),
-        likely_worker=bool(_TEMPORARY.search(row.command)),
+        likely_worker=likely_worker,
         folder=_label(row.folder),
         cpus=_number(row.cpus),
         memory_bytes=memory_bytes,
@@ -54,14 +82,13 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
         tasks=tasks if 0 < (tasks := _number(row.tasks)) < _NO_VALUE else 1,
         node_count=node_count,
         partition=_label(row.partition),
-        wait_seconds=max(0, int(now) - submitted) if submitted else 0,
+        wait_seconds=wait_seconds,
         start_in_seconds=started - int(now) if waits and started > now else None,
         reason=reason,
         need=need,
         wanted_hosts=_hosts(row.wanted_hosts),
         excluded_hosts=_hosts(row.excluded_hosts),
     )
-    return job if waits else _started(job, row, now)
 
 
 def _started(job: Job, row: Row, now: float) -> Job:

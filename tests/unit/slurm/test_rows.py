@@ -32,6 +32,15 @@ def test_a_running_job():
     assert one(used="2-01:00:05", started="1").run_seconds == 176405
 
 
+def test_waiting_twins_keep_what_is_their_own():
+    first = ROW._replace(state="PENDING")
+    rows = [first, first._replace(id="13_1", number="13", submitted=str(NOW - 5), command="x")]
+    rows.append(first._replace(id="14", number="14", cpus="8"))
+    jobs = to_jobs(rows, NOW)
+    assert jobs == tuple(to_jobs([row], NOW)[0] for row in rows)
+    assert (jobs[1].script_key, jobs[1].wait_seconds) == (f"13@{NOW - 5}", 5)
+
+
 @pytest.mark.parametrize(("text", "code"), [("256", 1), ("9", 137), ("2:0", 2), ("0:11", 139)])
 def test_exit_codes_of_both_styles(text, code):
     assert one(state="FAILED", exit_code=text).exit_code == code
