@@ -140,10 +140,12 @@ def _unanswered(placed: Placed, proof: Proof, reading: SchedulerReading | None) 
 
 def _waiting(batch: Batch, members: Members, up: bool, rules: Rules) -> _ByVerdict:
     def judge() -> _ByVerdict:
-        views = []
+        views, twin = [], None
         for placed in batch.jobs:
-            proof = Proof() if up else _proof(placed, members, rules)
-            views.append(verdicts.orphan(placed, proof) if proof.gone else verdicts.waiting(placed))
+            if not up and members.reading and (proof := _proof(placed, members, rules)).gone:
+                views.append(verdicts.orphan(placed, proof))
+            else:
+                views.append(twin := verdicts.waiting(placed, twin))
         return _by_verdict(sorted(views, key=_order))
 
     if up or members.reading is None:

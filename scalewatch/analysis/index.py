@@ -55,7 +55,7 @@ class QueueIndex:
                     twin = placement.place(job, launch, queue)
                     batch = self.waiting[twin.group]
                     add_target(self._waiting_targets, twin.target)
-                placed = Placed(job, *twin[1:])
+                placed = tuple.__new__(Placed, (job, *twin[1:]))
                 batch.jobs.append(placed)
                 batch.left_out += job.copies - 1
                 if launch.runs_scheduler:

@@ -14,7 +14,11 @@ _SAME_PAUSE_SECONDS = 5.0
 def track_jobs(before: Sequence[Job], jobs: Sequence[Job], elapsed: float) -> tuple[Job, ...]:
     """`jobs`, with those that left the queue within the hour, and timers restarted at a resume."""
     earlier = {job.id: job for job in before}
-    tracked = [_carried_over(earlier.pop(job.id, None), job, elapsed) for job in jobs]
+    tracked = list(jobs)
+    for position, job in enumerate(jobs):
+        same = earlier.pop(job.id, None)
+        if job.state == "ended" or job.paused_seconds:
+            tracked[position] = _carried_over(same, job, elapsed)
     gone = [_after_leaving(job, elapsed) for job in earlier.values()]
     gone.sort(key=lambda job: job.ended_seconds_ago)
     return tuple(

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from scalewatch.analysis import causes
@@ -15,6 +16,7 @@ from scalewatch.model.readings import SchedulerState
 from scalewatch.model.words import clock_time, listing, long_duration, plural
 
 SILENT_SECONDS = 60.0
+_SAID_OF_WAITING = attrgetter("state", "reason", "start_in_seconds", "cause", "tasks", "node_count")
 _MATCH_WORDS = {"exact": "exactly", "host": "by host only", "count": "by numbers only"}
 
 
@@ -81,8 +83,15 @@ def ended(placed: Placed, has_joined: bool, rules: Rules) -> JobView:
     return view._replace(failed_start=failed_start, without_worker_seconds=lost)
 
 
-def waiting(placed: Placed) -> JobView:
+def waiting(placed: Placed, twin: JobView | None = None) -> JobView:
+    """`twin` is the previous waiting job's view, which usually needs only another job put in."""
     job = placed.job
+    if (
+        twin
+        and twin.launch is placed.launch
+        and _SAID_OF_WAITING(twin.job) == _SAID_OF_WAITING(job)
+    ):
+        return tuple.__new__(JobView, (job, *twin[1:]))
     why = job.reason or job.state
     if job.start_in_seconds is not None:
         why += f"; expected to start by {clock_time(placed.read_at + job.start_in_seconds)}"

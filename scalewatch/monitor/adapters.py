@@ -27,16 +27,19 @@ class Adapters:
         self._lock = threading.RLock()
 
     def batch(self, name: str) -> "BatchSystem":
-        with self._lock:
-            if name not in self._batch:
-                self._batch[name] = batch_registry.load(name, self.settings)
-            return self._batch[name]
+        if name not in self._batch:
+            with self._lock:
+                self._batch[name] = self._batch.get(name) or batch_registry.load(
+                    name, self.settings
+                )
+        return self._batch[name]
 
     def engine(self, name: str) -> "Engine":
-        with self._lock:
-            if name not in self._engines:
-                self._engines[name] = engine_registry.load(name, self.settings)
-            return self._engines[name]
+        if name not in self._engines:
+            with self._lock:
+                engine = self._engines.get(name) or engine_registry.load(name, self.settings)
+                self._engines[name] = engine
+        return self._engines[name]
 
     def relay(self, target: Target) -> "Relay | None":
         if not target.network:

@@ -1,5 +1,6 @@
 """The monitor: polls every source in a thread of its own, and keeps the assessment current."""
 
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
@@ -17,7 +18,8 @@ from scalewatch.monitor.roster import Roster
 from scalewatch.monitor.source import Need, Source
 from scalewatch.settings import Settings
 
-_GATHER_SECONDS = 0.02  # readings that arrive together are assessed together
+_GATHER_SECONDS = 0.05  # after the first frame, readings that come together are assessed together
+_FIRST_FRAME_SECONDS = 0.25
 _UNASKED_SECONDS = 0.5  # how long a command waits for a system that nobody asked for
 _SWEEP_SECONDS = 3600.0
 
@@ -42,6 +44,8 @@ class Monitor:
         self._subscribers.append(callback)
 
     def start(self) -> None:
+        # A thread that reads a pipe or a socket waits this long for its turn at every step.
+        sys.setswitchinterval(0.001)
         self._changed.set()
         threading.Thread(target=self._keep_assessing, name="assess", daemon=True).start()
 
@@ -65,7 +69,9 @@ class Monitor:
 
     def _keep_assessing(self) -> None:
         swept_at = time.monotonic() - _SWEEP_SECONDS + 10
-        while self._changed.wait() and not self._closed.wait(_GATHER_SECONDS):
+        while self._changed.wait():
+            if self._closed.wait(_GATHER_SECONDS if self.assessment.settled else 0):
+                return
             self._changed.clear()
             try:
                 assessment = self._assess()
@@ -91,11 +97,17 @@ class Monitor:
                 source.hurry(self.adapters.stirred_at())
             source.wake.clear()
             shown = source.shown
-            source.update("pane")
+            # The first queue reading is on screen sooner if packing it for others waits a moment.
+            first = shown is None and isinstance(source, QueueSource) and source.ref.controller
+            source.update("pane", self._show_before_sharing if first else self._changed.set)
             if source.shown is not shown:
                 self._changed.set()
             pause = source.due_at("pane") - time.time()
             source.wake.wait(min(max(pause, 0.2), source.glance_seconds))
+
+    def _show_before_sharing(self) -> None:
+        self._changed.set()
+        self._closed.wait(_FIRST_FRAME_SECONDS)
 
     def _assess(self) -> Assessment:
         with self._lock:

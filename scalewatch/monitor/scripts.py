@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 
 from scalewatch.model.jobs import Job
 from scalewatch.model.launches import Launch
@@ -12,6 +14,7 @@ SAMPLE_OVER = 50
 UNLIKELY_PER_POLL = 20
 READS_PER_POLL = 1000
 _WORKER_NAME = re.compile(r"(?i)dask|work|crew|mirai|gateway|cluster|(?<![a-z])ray")
+_LOOKS = attrgetter("name", "folder", "likely_worker", "cpus", "memory_bytes", "node_count")
 
 # Returns a launch, or why there is none, for each script key.
 Read = Callable[[Sequence[Job]], dict[str, Launch | str]]
@@ -36,18 +39,18 @@ class Scripts:
         self._take(self._unread(jobs))
 
     def read_within_budget(self, jobs: Sequence[Job]) -> None:
-        started = self._unread(job for job in jobs if job.state == "running" or job.hosts)
+        started = self._unread([job for job in jobs if job.state == "running" or job.hosts])
         started.sort(key=lambda job: job.state != "running")
         likely = self._likeness(jobs) if started else bool
         self._take([job for job in started if likely(job)][: self._reads_left])
         unlikely = [job for job in self._unread(started) if not likely(job)]
         self._take(_one_of_each_first(unlikely)[: min(UNLIKELY_PER_POLL, self._reads_left)])
         # A job with an unlikely name may have turned out to be a worker, and so may its twins.
-        waiting = self._unread(job for job in jobs if job.script_key not in self.stand_ins)
+        waiting = self._unread([job for job in jobs if job.script_key not in self.stand_ins])
         if waiting or started:
-            likely = self._likeness(jobs)
+            likely = self._likeness(jobs) if unlikely or not started else likely
             self._take([job for job in self._unread(started) if likely(job)][: self._reads_left])
-            self._sample(j for j in waiting if j.state != "running" and not j.hosts and likely(j))
+            self._sample([j for j in waiting if j.state != "running" and not j.hosts], likely)
         self.postponed = sum(job.state == "running" for job in self._unread(started))
 
     def forget_all_but(self, jobs: Sequence[Job]) -> None:
@@ -87,10 +90,13 @@ class Scripts:
         families = {_family(job) for job in jobs if job.script_key in workers}
         return lambda job: job.likely_worker or _is_telling(job.name) or _family(job) in families
 
-    def _sample(self, jobs: Iterable[Job]) -> None:
+    def _sample(self, jobs: Iterable[Job], likely: Callable[[Job], bool]) -> None:
         alike: dict[object, list[Job]] = defaultdict(list)
-        for job in jobs:
-            alike[_family(job), job.cpus, job.memory_bytes, job.node_count].append(job)
+        for _, run in groupby(jobs, _LOOKS):
+            job, *twins = run
+            if likely(job):
+                size = job.cpus, job.memory_bytes, job.node_count
+                alike[_family(job), size] += job, *twins
         few = [job for group in alike.values() if len(group) <= SAMPLE_OVER for job in group]
         self._take(few[: self._reads_left])
         runs = [

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from scalewatch.batch.base import BatchSystem
 from scalewatch.batch.bindings import is_installed
+from scalewatch.batch.clients import missing_commands, uses_bindings
 from scalewatch.batch.slurm.commands import CommandsReader
 from scalewatch.batch.slurm.jobs import to_jobs
 from scalewatch.batch.slurm.reader import Reader
@@ -16,13 +17,15 @@ from scalewatch.host.text import safe_line
 from scalewatch.model.assessment import Check
 from scalewatch.model.jobs import Job, Node, Presence, Queue, QueueRef, Script
 
+_NO_COMMANDS = "squeue is not on PATH; load Slurm's module if you use it"
+_NO_BINDINGS = "pyslurm is not installed; leave out --reader bindings"
+_OTHER_COMMANDS = {"scontrol": "read job scripts", "scancel": "cancel jobs", "sinfo": "see nodes"}
+
 
 class Slurm(BatchSystem):
     @cached_property
     def _uses_bindings(self) -> bool:
-        if self.settings.reader:
-            return self.settings.reader == "bindings"
-        return not shutil.which("squeue")
+        return uses_bindings(self.settings, "squeue")
 
     @cached_property
     def _reader(self) -> Reader:
@@ -36,14 +39,17 @@ class Slurm(BatchSystem):
     def _user(self) -> str:
         return self.settings.user or str(os.getuid())
 
+    def _absence(self) -> str:
+        has_commands = shutil.which("squeue")
+        if not self._uses_bindings:
+            return "" if has_commands else _NO_COMMANDS
+        if is_installed("pyslurm"):
+            return ""
+        return _NO_BINDINGS if has_commands else _NO_COMMANDS
+
     def find(self) -> Presence:
-        has_commands = shutil.which("squeue") is not None
-        if self._uses_bindings and not is_installed("pyslurm"):
-            if has_commands:
-                return Presence(absence="pyslurm is not installed; leave out --reader bindings")
-            return Presence(absence="squeue is not on PATH; load Slurm's module if you use it")
-        if not self._uses_bindings and not has_commands:
-            return Presence(absence="squeue is not on PATH; load Slurm's module if you use it")
+        if absence := self._absence():
+            return Presence(absence=absence)
         ref = QueueRef(
             "slurm",
             "slurm",
@@ -83,15 +89,10 @@ class Slurm(BatchSystem):
         return self._reader.nodes()
 
     def checkup(self) -> list[Check]:
-        if not self.find().queues:
+        if self._absence():
             return []
         if self._uses_bindings:
             from scalewatch.batch.slurm.bindings import BindingsReader
 
             return BindingsReader().checkup()
-        purposes = {"scontrol": "read job scripts", "scancel": "cancel jobs", "sinfo": "see nodes"}
-        return [
-            Check("slurm", "problem", f"{name} is not on PATH", f"It is needed to {purpose}.")
-            for name, purpose in purposes.items()
-            if not shutil.which(name)
-        ]
+        return missing_commands("slurm", _OTHER_COMMANDS)
