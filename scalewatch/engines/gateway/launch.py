@@ -80,6 +80,6 @@ def _other_work(program: Program, worker: Command, script: Script) -> str:
         script.whole
         and program.commands[-1] is worker
         and not any(command.background for command in program.commands)
-        and program.puzzle != "a background job"
+        and not program.has_background
     )
     return "" if only_set_up else program.other_work([worker])

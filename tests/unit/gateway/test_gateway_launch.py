@@ -40,7 +40,14 @@ def test_the_scheduler_job_is_no_worker():
     assert (launch.runs_scheduler, launch.worker_only) == (True, False)
 
 
-@pytest.mark.parametrize("script", ["train &\ndask-worker {}", "dask-worker {}\ntrain"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "train &\ndask-worker {}",
+        "dask-worker {}\ntrain",
+        "if true; then module load dask; fi\n(train) &\ndask-worker {}",
+    ],
+)
 def test_a_job_that_does_more_is_not_worker_only(script):
     assert not on_slurm(script.format(ARGUMENTS)).worker_only
 
