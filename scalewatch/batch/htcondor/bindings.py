@@ -1,14 +1,12 @@
 """HTCondor through the `htcondor` package, which holds `htcondor2`, `htcondor` or both."""
 
-import json
-from collections.abc import Iterable, Sequence
-from importlib import import_module
+from collections.abc import Sequence
 from typing import Any
 
 from scalewatch.batch import bindings
 from scalewatch.batch.htcondor.reader import BRIEF_SECONDS, QUEUE_SECONDS, Ad, AdKind, Schedd
 
-_AD_TYPES = {"submitters": "Submitter", "schedd": "Schedd", "slots": "Startd"}
+_CHILD = "scalewatch.batch.htcondor.bindings_child"
 
 
 def installed_module() -> str | None:
@@ -17,83 +15,26 @@ def installed_module() -> str | None:
 
 class BindingsReader:
     def version(self) -> str:
-        return str(_call("_version", BRIEF_SECONDS))
+        return str(_call("version", BRIEF_SECONDS))
 
     def config(self, names: Sequence[str]) -> dict[str, str]:
-        return dict(_call("_config", BRIEF_SECONDS, names))
+        return dict(_call("config", BRIEF_SECONDS, names))
 
     def collector(self, kind: AdKind, constraint: str, attributes: Sequence[str]) -> list[Ad]:
-        return list(_call("_collector", BRIEF_SECONDS, kind, constraint, attributes))
+        return list(_call("collector", BRIEF_SECONDS, kind, constraint, attributes))
 
     def queue(self, schedd: Schedd, constraint: str, attributes: Sequence[str]) -> list[Ad]:
-        return list(_call("_queue", QUEUE_SECONDS, schedd, constraint, attributes))
+        return list(_call("queue", QUEUE_SECONDS, schedd, constraint, attributes))
 
     def history(
         self, schedd: Schedd, constraint: str, attributes: Sequence[str], until: str, most: int
     ) -> list[Ad]:
-        return list(_call("_history", BRIEF_SECONDS, schedd, constraint, attributes, until, most))
+        return list(_call("history", BRIEF_SECONDS, schedd, constraint, attributes, until, most))
 
     def remove(self, schedd: Schedd, constraint: str, reason: str) -> None:
-        _call("_remove", QUEUE_SECONDS, schedd, constraint, reason)
+        _call("remove", QUEUE_SECONDS, schedd, constraint, reason)
 
 
 def _call(name: str, seconds: float, *arguments: object) -> Any:
-    function = f"{__name__}:{name}"
+    function = f"{_CHILD}:{name}"
     return bindings.call("the htcondor package", function, *arguments, deadline_seconds=seconds)
-
-
-# The rest runs in the child.
-
-
-def _module() -> Any:
-    return import_module(installed_module() or "htcondor")
-
-
-def _connect(schedd: list[Any]) -> Any:
-    htcondor, (name, default) = _module(), schedd
-    if default and not htcondor.param.get("SCHEDD_HOST"):
-        return htcondor.Schedd()
-    location = htcondor.Collector().locate(htcondor.DaemonTypes.Schedd, name)
-    if location is None:  # htcondor2 would take that to mean the default schedd
-        raise LookupError(f"the collector has no record of {name}")
-    return htcondor.Schedd(location)
-
-
-def _plain(ads: Iterable[Any]) -> list[Ad]:
-    return [json.loads(ad.printJson(), strict=False) for ad in ads]
-
-
-def _version() -> str:
-    return str(_module().version())
-
-
-def _config(names: list[str]) -> dict[str, str]:
-    settings = _module().param
-    values = {name: str(settings.get(name) or "") for name in names}
-    # The older module gives a default such as $(CONDOR_HOST) as it is, when it expands to nothing.
-    return {name: value for name, value in values.items() if value and "$(" not in value}
-
-
-def _collector(kind: str, constraint: str, attributes: list[str]) -> list[Ad]:
-    htcondor = _module()
-    ad_type = getattr(htcondor.AdTypes, _AD_TYPES[kind])
-    return _plain(htcondor.Collector().query(ad_type, constraint, attributes))
-
-
-def _queue(schedd: list[Any], constraint: str, attributes: list[str]) -> list[Ad]:
-    return _plain(_connect(schedd).query(constraint, attributes))
-
-
-def _history(
-    schedd: list[Any], constraint: str, attributes: list[str], until: str, most: int
-) -> list[Ad]:
-    return _plain(_connect(schedd).history(constraint, attributes, match=most, since=until))
-
-
-def _remove(schedd: list[Any], constraint: str, reason: str) -> None:
-    htcondor = _module()
-    # htcondor2 drops a reason unless it comes paired with a code.
-    why = (reason, 0) if htcondor.__name__ == "htcondor2" else reason
-    totals = _connect(schedd).act(htcondor.JobAction.Remove, constraint, why)
-    if totals is not None and totals.get("TotalPermissionDenied"):
-        raise PermissionError("the schedd does not let you remove these jobs")

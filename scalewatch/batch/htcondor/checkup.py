@@ -10,7 +10,7 @@ from scalewatch.host import files
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import SourceError
 
-_COMMANDS = {
+OTHER_COMMANDS = {
     "condor_config_val": "find your schedd",
     "condor_status": "find your other schedds",
     "condor_history": "explain ended jobs",
@@ -20,14 +20,6 @@ _TOKEN_FIX = (
     "get a token: run `condor_token_fetch -token scalewatch` on the access point, and keep the"
     " file it writes in ~/.condor/tokens.d here"
 )
-
-
-def missing_commands() -> list[Check]:
-    return [
-        Check("htcondor", "problem", f"{name} is not on PATH", f"It is needed to {purpose}.")
-        for name, purpose in _COMMANDS.items()
-        if not shutil.which(name)
-    ]
 
 
 def check_client(reader: Reader, schedds: Sequence[Schedd], *, bindings: bool) -> Check:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from scalewatch.batch.base import BatchSystem
+from scalewatch.batch.clients import missing_commands, uses_bindings
 from scalewatch.batch.htcondor import checkup, logs, removal, scripts
 from scalewatch.batch.htcondor.bindings import BindingsReader, installed_module
 from scalewatch.batch.htcondor.commands import CommandsReader
@@ -42,6 +43,7 @@ _POLL_WITH_EVENTS_SECONDS = 180.0
 # Stands for the schedds that a silent collector hides, so that they show as a failed source.
 _UNFOUND = Schedd("")
 _NO_COMMANDS = "condor_q is not on PATH; load HTCondor's module if you use it"
+_NO_BINDINGS = "the htcondor package is not installed; install it, or leave out --reader bindings"
 
 
 class _Watch:
@@ -64,9 +66,7 @@ class HTCondor(BatchSystem):
 
     @cached_property
     def _uses_bindings(self) -> bool:
-        if self.settings.reader:
-            return self.settings.reader == "bindings"
-        return not shutil.which("condor_q")
+        return uses_bindings(self.settings, "condor_q")
 
     @cached_property
     def _reader(self) -> Reader:
@@ -97,10 +97,7 @@ class HTCondor(BatchSystem):
             return "" if has_commands else _NO_COMMANDS
         if installed_module():
             return ""
-        missing = (
-            "the htcondor package is not installed; install it, or leave out --reader bindings"
-        )
-        return missing if has_commands else _NO_COMMANDS
+        return _NO_BINDINGS if has_commands else _NO_COMMANDS
 
     def find(self) -> Presence:
         if absence := self._absence():
@@ -221,7 +218,9 @@ class HTCondor(BatchSystem):
             self.find()
         schedds = list(self._schedds.values())
         client = checkup.check_client(self._reader, schedds, bindings=self._uses_bindings)
-        return [client] if self._uses_bindings else [client, *checkup.missing_commands()]
+        if self._uses_bindings:
+            return [client]
+        return [client, *missing_commands("htcondor", checkup.OTHER_COMMANDS)]
 
 
 def _schedd_of(ref: QueueRef) -> Schedd:

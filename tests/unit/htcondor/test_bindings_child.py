@@ -1,7 +1,8 @@
 import pytest
 
 from scalewatch.batch import bindings
-from scalewatch.batch.slurm.bindings import BindingsReader, waiting_tasks
+from scalewatch.batch.slurm.bindings import BindingsReader
+from scalewatch.batch.slurm.bindings_child import waiting_tasks
 from scalewatch.model.errors import SourceError
 
 
