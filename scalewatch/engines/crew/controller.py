@@ -4,6 +4,7 @@ It is never dialled: whoever connects is counted as a worker and handed a task.
 """
 
 import os
+from socket import gethostname
 from typing import NamedTuple
 
 from scalewatch.engines.crew.counters import SCHEMES, Activity, judge
@@ -20,10 +21,21 @@ class Peer(NamedTuple):
     socket: TcpSocket
     activity: Activity
 
+    @property
+    def address(self) -> str:
+        ip, port = self.socket.peer_ip, self.socket.peer_port
+        return f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}"
+
 
 class Controller(NamedTuple):
     listener: TcpSocket
     peers: tuple[Peer, ...]
+
+    @property
+    def identity(self) -> str:
+        """New whenever the controller restarts, even on the same port."""
+        listener = self.listener
+        return f"{gethostname()}:{listener.port}#{listener.inode}.{listener.cookie}"
 
 
 def option_values(target: Target, name: str) -> list[str]:

@@ -1,6 +1,5 @@
 """The crew engine."""
 
-import socket
 import time
 from collections.abc import Mapping
 
@@ -16,6 +15,7 @@ from scalewatch.engines.crew.controller import (
 )
 from scalewatch.engines.crew.counters import Activity
 from scalewatch.engines.crew.pipeline import Progress
+from scalewatch.engines.crew.release import last_look
 from scalewatch.host import sockets
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Script
@@ -27,8 +27,6 @@ from scalewatch.settings import Settings
 
 # Lower values have hung pipelines.
 _LEAST_SECONDS_IDLE = 300
-# Long enough for a result that lost a packet to resume, and for a handshake to end.
-_QUIET_BEFORE_RELEASE_SECONDS = 2.0
 _REMEMBER_PORTS_SECONDS = 30.0
 
 
@@ -49,7 +47,7 @@ class Crew(Engine):
         controller = self._observe(target)
         lines = map(self._progress.line, option_values(target, "folder")[:3])
         return SchedulerView(
-            _identity(controller),
+            controller.identity,
             tuple(map(_to_worker, controller.peers)),
             address=target.address,
             cursor=(("began", repr(began)),),
@@ -61,25 +59,7 @@ class Crew(Engine):
         self, target: Target, view: SchedulerView, jobs: Mapping[str, tuple[Worker, ...]],
         relay: Relay | None,
     ) -> dict[str, Release]:  # fmt: skip
-        before = self._observe(target)
-        wanted = {worker.address for pool in jobs.values() for worker in pool}
-        quiet = [p.activity.idle_seconds for p in before.peers if _address(p) in wanted]
-        shortest = min(filter(None, quiet), default=_QUIET_BEFORE_RELEASE_SECONDS)
-        time.sleep(max(0.0, _QUIET_BEFORE_RELEASE_SECONDS - shortest))
-        # The kernel alone this time: the logs may be slow to read, and every moment counts.
-        now = observe(target)
-        if _identity(now) != view.id:
-            return dict.fromkeys(jobs, Release("refused", "its controller has restarted"))
-        objections = _objections(view, before, now)
-        if launches.NO_RELAUNCH in target.options and now.peers and wanted >= objections.keys():
-            last = "nothing would start another daemon, so later tasks would wait for ever"
-            objections[_address(now.peers[0])] = last
-        releases = {}
-        for job_id, pool in jobs.items():
-            said = [objections.get(worker.address, "a worker has left") for worker in pool]
-            objection = next(filter(None, said), "") if pool else "it has no connected worker"
-            releases[job_id] = Release("refused" if objection else "cancel", objection)
-        return releases
+        return last_look(target, view, self._observe(target), jobs)
 
     def release_consequences(self, view: SchedulerView, launch: Launch) -> tuple[str, ...]:
         if launches.NO_RELAUNCH in launch.options:
@@ -141,39 +121,10 @@ class Crew(Engine):
         return self._r_ports[1]
 
 
-def _objections(view: SchedulerView, before: Controller, now: Controller) -> dict[str, str]:
-    """By address, why each connected worker must stay, or "" when it may go."""
-    seen = {worker.address: worker.busy is False for worker in view.workers}
-    agreed = {_address(peer) for peer in before.peers if peer.activity.state == "idle"}
-    since_reading = time.monotonic() - float(dict(view.cursor).get("began", "-inf"))
-    # A newcomer may be the worker of any job on its host.
-    newcomers = {peer.socket.peer_ip for peer in now.peers if _address(peer) not in seen}
-    objections = {}
-    for peer in now.peers:
-        address, quiet_seconds = _address(peer), peer.activity.idle_seconds or 0.0
-        if peer.socket.peer_ip in newcomers:
-            objections[address] = "another worker has just connected from its host"
-        elif not seen[address] or address not in agreed or quiet_seconds < since_reading:
-            objections[address] = "a worker may have been given a task since it was seen idle"
-        else:
-            objections[address] = ""
-    return objections
-
-
-def _identity(controller: Controller) -> str:
-    listener = controller.listener
-    return f"{socket.gethostname()}:{listener.port}#{listener.inode}.{listener.cookie}"
-
-
-def _address(peer: Peer) -> str:
-    ip, port = peer.socket.peer_ip, peer.socket.peer_port
-    return f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}"
-
-
 def _to_worker(peer: Peer) -> Worker:
     state, note, idle_seconds = peer.activity
     return Worker(
-        _address(peer),
+        peer.address,
         ip=peer.socket.peer_ip,
         port=peer.socket.peer_port,
         busy=None if state == "unsure" else state == "busy",

@@ -36,9 +36,8 @@ def summary(progress: str) -> str:
 
 class Progress:
     def __init__(self) -> None:
-        self._lines: dict[
-            str, tuple[float, str]
-        ] = {}  # by folder: when to read again, and the line
+        # By folder: when to read again, and the line.
+        self._lines: dict[str, tuple[float, str]] = {}
 
     def line(self, folder: str) -> str:
         """Empty unless a pipeline is running from that folder."""

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from scalewatch.engines.crew import counters, engine
+from scalewatch.engines.crew import counters, release
 from scalewatch.engines.crew.engine import Crew
 from scalewatch.host import sockets
 from scalewatch.model.errors import SourceError
@@ -62,7 +62,7 @@ class Bench:
 @pytest.fixture
 def bench(monkeypatch):
     monkeypatch.setattr(counters, "SETTLE_SECONDS", 0.05)
-    monkeypatch.setattr(engine, "_QUIET_BEFORE_RELEASE_SECONDS", 0.02)
+    monkeypatch.setattr(release, "_QUIET_BEFORE_RELEASE_SECONDS", 0.02)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         made = Bench(listener)
         yield made
