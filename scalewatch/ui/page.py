@@ -23,6 +23,10 @@ def clamp(value: int, highest: int) -> int:
     return max(0, min(value, highest))
 
 
+def shown_range(top: int, shown: int, total: int) -> str:
+    return f"{top + 1:,}-{top + shown:,} of {total:,}"
+
+
 def edited(text: str, key: str) -> str:
     """A one-line entry after a key."""
     if key in ("backspace", "ctrl+h"):
@@ -98,7 +102,7 @@ class Sheet(Page):
         self.top = clamp(self.top, len(body) - self.rows)
         shown = list(body[self.top : self.top + self.rows])
         hidden = self._overflows = len(body) > self.rows
-        place = f"{self.top + 1:,}-{self.top + len(shown):,} of {len(body):,}" if hidden else ""
+        place = shown_range(self.top, len(shown), len(body)) if hidden else ""
         shown += [BLANK] * (self.rows - len(shown))
         sheet = [rule(self.title, width, place), *shown, self.footer(width)]
         above = height - len(sheet)

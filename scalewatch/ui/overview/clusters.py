@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scalewatch.model.assessment import TROUBLE, Assessment, ClusterView
+from scalewatch.model.assessment import TROUBLE, Assessment, ClusterView, Finding
 from scalewatch.model.sentences import count_parts, jobs_figure, lost_figure, workers_figure
 from scalewatch.model.words import plural
 from scalewatch.ui.lines import (
@@ -111,9 +111,20 @@ def _counts(cluster: ClusterView) -> Line:
     return joined([(f"{count:,} {word}", _COUNT_STYLES[word])] for word, count in parts)
 
 
+def _without_repeats(findings: list[Finding]) -> list[Finding]:
+    """Failed starts that are all on a bad node add nothing to its sentence."""
+    on_bad_nodes = {job for one in findings if one.kind == "bad-node" for job in one.jobs}
+    return [
+        one
+        for one in findings
+        if one.kind != "failed-starts" or not on_bad_nodes.issuperset(one.jobs)
+    ]
+
+
 def _sentences(session: Session, cluster: ClusterView, width: int) -> Iterator[Ranked]:
     findings = [one for one in session.assessment.findings if one.cluster == cluster.id]
-    said = [(one.summary, one.advice, one.urgent) for one in findings[:_MOST_FINDINGS]]
+    top = _without_repeats(findings)[:_MOST_FINDINGS]
+    said = [(one.summary, one.advice, one.urgent) for one in top]
     dead = "orphan" in cluster.counts or "zombie" in cluster.counts
     if cluster.sentence:
         advice = ""
@@ -130,6 +141,6 @@ def _sentences(session: Session, cluster: ClusterView, width: int) -> Iterator[R
         if advice and (urgent or not number):
             lines = paragraph(advice, width, "", ("   → ", "cyan"))
             yield from ranked(Rank.EXTRA if number else Rank.USEFUL, at_most(3, lines))
-    if len(findings) > _MOST_FINDINGS:
-        more = f"   f shows {plural(len(findings) - _MOST_FINDINGS, 'more finding')}"
+    if len(findings) > len(top):
+        more = f"   f shows {plural(len(findings) - len(top), 'more finding')}"
         yield Ranked(Rank.USEFUL, [(more, "dim")])

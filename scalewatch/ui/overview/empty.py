@@ -4,10 +4,7 @@ from collections.abc import Iterator
 
 from scalewatch.model.assessment import Assessment
 from scalewatch.model.words import plural
-from scalewatch.ui.lines import (
-    BLANK,
-    paragraph,
-)
+from scalewatch.ui.lines import BLANK, paragraph
 from scalewatch.ui.overview.header import has_failed
 from scalewatch.ui.overview.ranks import Rank, Ranked, ranked
 

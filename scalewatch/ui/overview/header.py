@@ -1,18 +1,11 @@
 """The top of the screen: each source's age, and what could not be read."""
 
-import os
 from collections.abc import Iterator
 
+from scalewatch.host.private import host_name
 from scalewatch.model.assessment import Assessment, Source
 from scalewatch.model.words import plural
-from scalewatch.ui.lines import (
-    Line,
-    coarse_age,
-    joined,
-    paragraph,
-    spread,
-    width_of,
-)
+from scalewatch.ui.lines import Line, coarse_age, joined, paragraph, spread, width_of
 from scalewatch.ui.overview.ranks import Rank, Ranked, ranked
 from scalewatch.ui.session import Session
 
@@ -48,14 +41,10 @@ def header(session: Session, width: int) -> list[Ranked]:
     mode = "demo" if settings.sandbox_mark else "read-only" if settings.read_only else ""
     left = [(" scalewatch", "bold cyan")]
     right = joined((state for _, state in states), "   ")
-    for text, style in ((mode, "yellow"), (settings.user, "bold"), (_host_name(), "")):
+    for text, style in ((mode, "yellow"), (settings.user, "bold"), (host_name(), "")):
         if text and width_of(left) + len(text) + width_of(right) + 5 <= width:
             left.append((f"  {text}", style))
     return [Ranked(Rank.HEADER, spread(left, right, width))]
-
-
-def _host_name() -> str:
-    return os.uname().nodename.partition(".")[0]
 
 
 def problems(assessment: Assessment, width: int) -> Iterator[Ranked]:

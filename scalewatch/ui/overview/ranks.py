@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
-from scalewatch.ui.lines import (
-    Line,
-)
+from scalewatch.ui.lines import Line
 
 
 class Rank(IntEnum):

@@ -4,7 +4,7 @@ from scalewatch.model.jobs import Job
 from scalewatch.model.sentences import node_cell
 from scalewatch.ui.lines import BLANK, Line, hint_line, pad, pad_end, rule
 from scalewatch.ui.overview.page import Overview
-from scalewatch.ui.page import Page, clamp, movement
+from scalewatch.ui.page import Page, clamp, movement, shown_range
 
 
 def show(overview: Overview) -> None:
@@ -28,7 +28,7 @@ class OtherJobs(Page):
 
         rows: list[Line] = [[(row(job.id, job.state, job.name, _where(job)), "")] for job in shown]
         rows = rows or [[(" None.", "")]]
-        place = f"{self._top + 1:,}-{self._top + len(shown):,} of {len(jobs):,}" if jobs else ""
+        place = shown_range(self._top, len(shown), len(jobs)) if jobs else ""
         return [
             rule("Other jobs: no worker command seen", width, place),
             [(row("JOB", "STATE", "NAME", "WHERE OR WHY"), "dim")],

@@ -1,6 +1,6 @@
 from rich.text import Text
 
-from scalewatch.model.assessment import Assessment
+from scalewatch.model.assessment import Assessment, Finding
 from tests.builders import NOW, Replay, job, launch, worker
 from tests.screens import situations
 from tests.screens.driving import piloted, showing
@@ -35,6 +35,20 @@ async def test_every_size_keeps_the_gauges_the_sentence_and_the_footer():
                 assert {len(line) for line in screen.lines} == {width}
                 for wanted in ("Jobs running", "Workers registered", "1 of 1", summary, "q quit"):
                     assert wanted in screen.words, screen.text
+
+
+@piloted
+async def test_failed_starts_are_not_said_again_under_their_bad_node():
+    monitor = ReplayedMonitor(mixed())
+    (cluster,) = monitor.assessment.clusters
+    bad_node = Finding("bad-node", cluster.id, ("1", "2", "3"), "Starts fail on n17.", "", {})
+    async with showing(monitor) as screen:
+        for jobs, is_said in ((("1", "2", "3"), False), (("1", "2", "3", "4"), True)):
+            failed = Finding("failed-starts", cluster.id, jobs, "Some starts failed.", "", {})
+            await screen.publish(monitor.assessment._replace(findings=(bad_node, failed)))
+            assert bad_node.summary in screen.words
+            assert (failed.summary in screen.words) == is_said
+            assert ("f shows 1 more finding" in screen.words) != is_said
 
 
 @piloted
