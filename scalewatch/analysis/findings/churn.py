@@ -7,6 +7,7 @@ from statistics import median
 from scalewatch.analysis import causes
 from scalewatch.analysis.scene import Scene
 from scalewatch.model.assessment import ClusterView, Finding, JobView
+from scalewatch.model.logs import HEALTHY
 from scalewatch.model.readings import Move
 from scalewatch.model.words import long_duration, plural
 
@@ -44,7 +45,7 @@ class _Owners:
 
 def _cause(view: JobView) -> str | None:
     logged = view.log.cause if view.log else None
-    return view.cause or (logged if logged != "none" else None)
+    return view.cause or (logged if logged != HEALTHY else None)
 
 
 def _was_unwanted(move: Move, owner: JobView | None, cluster: ClusterView) -> bool:
@@ -121,14 +122,14 @@ def _resubmissions(cluster: ClusterView, now: float) -> Finding | None:
     ]
     if not withdrawn or not (cluster.jobs_queued or cluster.counts.get("starting")):
         return None
-    timeout = view.start_timeout_seconds or median(map(_life_seconds, withdrawn))
+    timeout = median(map(_life_seconds, withdrawn))
     slack = max(_AGE_SLACK_SECONDS, timeout / 4)
     timed_out = [v for v in withdrawn if abs(_life_seconds(v) - timeout) <= slack]
     ends = [job_view.age_seconds(now) for job_view in timed_out]
     if len(timed_out) < _LEAST_EXITS:
         return None
     # One scale-down also cancels queued jobs of one age, but all at once.
-    if not view.start_timeout_seconds and max(ends) - min(ends) < max(1.0, timeout / 2):
+    if max(ends) - min(ends) < max(1.0, timeout / 2):
         return None
     return Finding(
         "churn",

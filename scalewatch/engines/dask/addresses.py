@@ -1,8 +1,8 @@
 """Scheduler addresses in one spelling, from scripts, flags and scheduler files."""
 
-import json
 import os
 
+from scalewatch.engines.dask.replies import from_json, table
 from scalewatch.host import files
 from scalewatch.host.text import safe_line
 from scalewatch.model.addresses import join_address, split_address
@@ -43,15 +43,15 @@ def named_address(text: str, origin: str) -> str:
 
 def _filed_address(path: str, shown: str) -> str:
     try:
-        content = json.loads(files.read_text(path))
+        content = table(from_json(files.read_text(path)))
     except files.MissingFileError:
         raise UsageError(
             f"{shown} is neither a file nor an address like tcp://login1:8786"
         ) from None
     except SourceError as error:
         raise UsageError(f"{shown}: {error}") from None
-    except (ValueError, RecursionError):
-        content = None
-    if isinstance(content, dict) and isinstance(content.get("address"), str):
+    except ValueError:  # no file can have that name
+        content = {}
+    if isinstance(content.get("address"), str):
         return str(content["address"])
     raise UsageError(f'{shown} is not a scheduler file, which is JSON with an "address"')

@@ -1,6 +1,5 @@
 """Dask as an engine."""
 
-import json
 import os
 import time
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ from scalewatch.engines.dask import launch as launches
 from scalewatch.engines.dask.addresses import named_address
 from scalewatch.engines.dask.commands import ADDRESS_VARIABLE
 from scalewatch.engines.dask.connections import NoStreamError, Pool, dial
+from scalewatch.engines.dask.replies import from_json
 from scalewatch.engines.dask.view import read_view, view_of_identity
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import REFUSALS, SourceError, UsageError
@@ -103,9 +103,5 @@ def _read_dashboard(target: Target, previous: SchedulerView | None, relay: Relay
     body = relay.get("/json/identity.json", {}, _DASHBOARD_SECONDS)
     # The wait is mostly the relay's; JSON costs the scheduler well under a microsecond a byte.
     cost_seconds = min(time.monotonic() - asked_at, 0.005 + len(body) * 250e-9)
-    try:
-        identity = json.loads(body)
-    except (ValueError, RecursionError):
-        identity = None
-    view = view_of_identity(identity, target.address, previous)
+    view = view_of_identity(from_json(body), target.address, previous)
     return view._replace(cost_seconds=cost_seconds, notes=(_DASHBOARD_NOTE,))

@@ -1,10 +1,19 @@
 """Takes replies apart without trusting their shape."""
 
+import json
 import math
 from typing import Any
 
 from scalewatch.host.text import clean
 from scalewatch.model.addresses import split_address
+
+
+def from_json(data: bytes | str) -> object:
+    """None for anything but JSON."""
+    try:
+        return json.loads(data)
+    except (ValueError, RecursionError):
+        return None
 
 
 def table(value: object) -> dict[Any, Any]:

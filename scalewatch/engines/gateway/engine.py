@@ -18,6 +18,7 @@ from scalewatch.model.errors import SourceError, UsageError
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.relay import Relay
+from scalewatch.model.words import plural
 from scalewatch.model.workers import Release, SchedulerView, Worker
 
 if TYPE_CHECKING:
@@ -151,8 +152,6 @@ class Gateway(Engine):
         )
 
     def checkup(self) -> list[Check]:
-        from scalewatch.model.words import plural
-
         checks = []
         for server in self._usable_servers():
             with contextlib.suppress(SourceError):  # a failure is already a source's

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from scalewatch.engines.dask.replies import table
 from scalewatch.engines.gateway import client_settings
 from scalewatch.engines.gateway.launch import is_name
 from scalewatch.host import http
@@ -182,7 +183,7 @@ class Server:
 
 
 def _status(facts: object) -> str:
-    status = facts.get("status") if isinstance(facts, dict) else None
+    status = table(facts).get("status")
     return safe_line(status, 20).lower() if isinstance(status, str) else ""
 
 
