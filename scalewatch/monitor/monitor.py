@@ -79,9 +79,10 @@ class Monitor:
                 # No verdict outlives the analysis that stood behind it.
                 assessment = self.assessment = Assessment(time.time(), notes=(describe_bug(error),))
             with self._lock:
-                before, self._polled = self._polled, set(self._roster.sources())
+                sources = self._roster.sources()
+                before, self._polled = self._polled, set(sources)
                 logs = list(self._roster.logs.values())
-            for source in self._polled - before:
+            for source in (source for source in sources if source not in before):
                 threading.Thread(target=self._keep_polling, args=[source], daemon=True).start()
             for source in (*(before - self._polled), *(s for s in logs if s.is_outdated())):
                 source.wake.set()
