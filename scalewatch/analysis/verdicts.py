@@ -102,7 +102,8 @@ def waiting(placed: Placed, twin: JobView | None = None) -> JobView:
 def orphan(placed: Placed, proof: Proof) -> JobView:
     if placed.queue.stamp.failure:
         return _queue_unread(placed)
-    view = _view(placed, "orphan", "its scheduler is gone", proof.gone)
+    why = "its scheduler is gone" + "; it is already ending" * placed.job.leaving
+    view = _view(placed, "orphan", why, proof.gone)
     if placed.job.state == "running" or placed.job.cause:
         view = _diagnosed(view)
     if placed.job.state == "running":
