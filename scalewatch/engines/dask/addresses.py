@@ -2,7 +2,7 @@
 
 import os
 
-from scalewatch.engines.dask.replies import from_json, table
+from scalewatch.engines.replies import from_json, table
 from scalewatch.host import files
 from scalewatch.host.text import safe_line
 from scalewatch.model.addresses import join_address, split_address

@@ -10,8 +10,8 @@ from scalewatch.engines.dask import launch as launches
 from scalewatch.engines.dask.addresses import named_address
 from scalewatch.engines.dask.commands import ADDRESS_VARIABLE
 from scalewatch.engines.dask.connections import NoStreamError, Pool, dial
-from scalewatch.engines.dask.replies import from_json
 from scalewatch.engines.dask.view import read_view, view_of_identity
+from scalewatch.engines.replies import from_json
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import REFUSALS, SourceError, UsageError
 from scalewatch.model.jobs import Job, Script

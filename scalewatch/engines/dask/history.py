@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from scalewatch.engines.dask.idleness import Version
-from scalewatch.engines.dask.replies import number, rows, table, text
 from scalewatch.engines.dask.wire import Connection
+from scalewatch.engines.replies import number, rows, table, text
 
 HAS_EVENTS: Version = (2022, 10)
 MOST_ASKED = 500

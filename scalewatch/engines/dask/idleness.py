@@ -4,8 +4,8 @@ import zlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from scalewatch.engines.dask.replies import number, rows, table, text
 from scalewatch.engines.dask.wire import Connection, RemoteError
+from scalewatch.engines.replies import number, rows, table, text
 from scalewatch.model.errors import SourceError
 
 Version = tuple[int, int]

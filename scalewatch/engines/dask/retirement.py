@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from scalewatch.engines.dask import idleness
-from scalewatch.engines.dask.replies import number, rows, table
 from scalewatch.engines.dask.view import infos_of, read_view, version_of
 from scalewatch.engines.dask.wire import DEADLINE_SECONDS, Connection
+from scalewatch.engines.replies import number, rows, table
 from scalewatch.model.errors import SourceError
 from scalewatch.model.workers import Release, SchedulerView, Worker
 

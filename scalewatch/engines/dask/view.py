@@ -8,8 +8,8 @@ from typing import Any
 
 from scalewatch.engines.dask import history, idleness
 from scalewatch.engines.dask.idleness import Finished, Version
-from scalewatch.engines.dask.replies import endpoint, number, table, text
 from scalewatch.engines.dask.wire import Connection, RemoteError
+from scalewatch.engines.replies import endpoint, number, table, text
 from scalewatch.model.errors import SourceError
 from scalewatch.model.readings import REMEMBER_SECONDS
 from scalewatch.model.words import plural

@@ -11,11 +11,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from scalewatch.engines.dask import retirement
-from scalewatch.engines.dask.replies import number, rows, text
 from scalewatch.engines.dask.view import infos_of
 from scalewatch.engines.dask.wire import DEADLINE_SECONDS, Connection, RemoteError
 from scalewatch.engines.gateway import staging
 from scalewatch.engines.gateway.server import Server
+from scalewatch.engines.replies import number, rows, text
 from scalewatch.host.files import CUT_MARK
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import Target

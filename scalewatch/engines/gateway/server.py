@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from scalewatch.engines.dask.replies import table
 from scalewatch.engines.gateway import client_settings
 from scalewatch.engines.gateway.launch import is_name
+from scalewatch.engines.replies import table
 from scalewatch.host import http
 from scalewatch.host.text import clean, safe_line
 from scalewatch.model.addresses import split_address
