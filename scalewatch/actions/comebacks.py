@@ -19,8 +19,7 @@ class Comebacks:
         innocent &= {view.job.id for view in cluster.live}
         found = []
         for view in cluster.live:
-            submitted_at = view.started_at - view.job.wait_seconds
-            if not acted_at - 1 <= submitted_at <= acted_at + _STRAIGHT_SECONDS:
+            if not acted_at - 1 <= view.submitted_at <= acted_at + _STRAIGHT_SECONDS:
                 continue
             if view.verdict == "working":
                 innocent.add(view.job.id)

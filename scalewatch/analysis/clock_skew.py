@@ -156,7 +156,7 @@ def _zone_seconds(started: Sequence[JobView]) -> int | None:
 
 def _certificate_age(views: Sequence[JobView], started: Sequence[JobView]) -> float | None:
     """At the last failure. It existed by the time that the first job was submitted."""
-    made_by = min(view.started_at - view.job.wait_seconds for view in (*views, *started))
+    made_by = min(view.submitted_at for view in (*views, *started))
     age = max(view.started_at for view in views) - made_by
     return age if age >= 1 else None
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from scalewatch.analysis.placement import Placed
+from scalewatch.model.addresses import is_ipv4
 from scalewatch.model.assessment import Match
 from scalewatch.model.workers import Worker
 
@@ -56,7 +57,7 @@ class HostMap:
 
 
 def _short(host: str) -> str:
-    return host if host.replace(".", "").isdigit() else host.partition(".")[0].lower()
+    return host if is_ipv4(host) else host.partition(".")[0].lower()
 
 
 def join(jobs: Sequence[Placed], workers: Sequence[Worker], hosts: HostMap) -> Join:

@@ -32,7 +32,7 @@ def prove_gone(
     if is_loopback(reading.target.address) and not placed.queue.ref.local:
         seen_alive = seen_alive and _had_a_worker_there(placed, reading)
     proof = _by_the_rules(placed, reading, scheduler_jobs, rules, seen_alive)
-    registered = placed.log is not None and placed.log.has_registered
+    registered = placed.log is not None and placed.log.has_registered and log_is_current(placed)
     old = job.state == "running" and job.run_seconds >= rules.zombie_after_seconds
     ended = stamp.failure.kind in ("ended", "vacant")
     if proof.gone and not (placed.launch.launcher or seen_alive or registered or old or ended):
@@ -69,13 +69,21 @@ def _by_the_rules(
         return Proof(f"it used to answer, and has refused for {long_duration(refused_for)}")
     if ended := _ended_scheduler_job(placed, reading, scheduler_jobs):
         return Proof(f"job {ended} ran its scheduler and has ended; {message}")
-    if placed.log is not None and placed.log.cause in _LOST_CAUSES and log_is_current(placed):
+    if _log_ends_without_scheduler(placed):
         return Proof(f"{message}, and this job's log ends without its scheduler", "", True)
     if seen_alive:
         return Proof(lacking="it counts as gone once it has refused for the whole grace period")
     if kind == "no-private-listener":
         return Proof(lacking="that address means another machine to a job on another machine")
     return Proof(lacking="a firewall also refuses, so run scalewatch on the scheduler's host")
+
+
+def _log_ends_without_scheduler(placed: Placed) -> bool:
+    log = placed.log
+    if log is None or log.cause not in _LOST_CAUSES or not log_is_current(placed):
+        return False
+    # One worker's lost connection says nothing of the others, which work in silence.
+    return placed.expected == 1 or not log.workers_up
 
 
 def _ended_scheduler_job(

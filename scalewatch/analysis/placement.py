@@ -134,7 +134,8 @@ def _predates(log: LogFacts, job: Job) -> bool:
 
 def place(job: Job, launch: Launch, queue: QueueReading, log: LogFacts | None = None) -> Placed:
     assert queue.state is not None
-    address, doubt = _logged_address(launch, log) or launch.address, ""
+    outdated = launch.address and _last_words_predate(log, job)
+    address, doubt = ("" if outdated else _logged_address(launch, log)) or launch.address, ""
     if not address and launch.scheduler_file:
         address, doubt = _filed_address(job, launch, queue.state.files.get(launch.scheduler_file))
     elif not address:
@@ -142,6 +143,13 @@ def place(job: Job, launch: Launch, queue: QueueReading, log: LogFacts | None = 
     network = "" if launch.everywhere else job.network
     target = Target(launch.engine, address, network, launch.options) if address else None
     return Placed(job, launch, queue, target, doubt, log)
+
+
+def _last_words_predate(log: LogFacts | None, job: Job) -> bool:
+    """As in an appended log, to which this run has so far added only lines without a time."""
+    if log is None or log.last_stamp_epoch is None or job.started_epoch is None:
+        return False
+    return log.last_stamp_epoch < job.started_epoch - _ROUNDING_SECONDS
 
 
 def _logged_address(launch: Launch, log: LogFacts | None) -> str:

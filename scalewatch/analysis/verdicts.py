@@ -230,11 +230,13 @@ def _absent(placed: Placed, scheduler: Answering) -> JobView:
         return unknown(placed, "suspended" if job.suspended else "already ending")
     if attendance.left_at(placed) > placed.read_at:
         return _view(placed, "unknown", AWAITING_QUEUE)
-    missing_for = attendance.missing_for(placed, scheduler.read_at)
+    # No job can have been missing for longer than this scheduler has existed.
+    most = scheduler.state.view.age_seconds or float("inf")
+    missing_for = min(attendance.missing_for(placed, scheduler.read_at), most)
     has_joined = attendance.has_joined(placed)
     how_long = f" for {long_duration(missing_for)}" if missing_for >= 1 else ""
     absent = f"no worker{how_long}, while its scheduler answers"
-    age = scheduler.read_at - placed.started_at
+    age = min(scheduler.read_at - placed.started_at, most)
     fatal = _is_fatal(placed)
     doubt = _zombie_doubt(placed, scheduler, fatal) if age >= rules.grace_seconds else ""
     if age < rules.grace_seconds or (job.staging and not fatal):

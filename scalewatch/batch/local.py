@@ -23,6 +23,10 @@ _WORKER_COMMAND = re.compile(
 )
 # Programs that run a worker, unlike an editor, a pager or `grep` that only mentions one.
 _RUNNERS = re.compile(r"(?:python|pypy)[\d.]*|dask.*|ray|R|Rscript|(?:ba|da|z)?sh")
+_PYTHON_ENTRY = re.compile(
+    r"(?:^|/)(?:dask(?:-cuda)?(?:-worker)?|ray|cli/dask_worker\.py|dask/__main__\.py)$"
+    r"|^(?:distributed|dask_cuda)\.cli\b"
+)
 _BATCH_VARIABLES = (
     "SLURM_JOB_ID", "_CONDOR_JOB_AD", "_CONDOR_SLOT", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID",
 )  # fmt: skip
@@ -132,8 +136,10 @@ def _runs_worker(argv: tuple[str, ...]) -> bool:
     if program.startswith(("python", "pypy")):
         # Not a program of the user's own that quotes a worker command, to start or describe it.
         words = [word for word in argv[1:] if not word.startswith("-")]
-        if "-c" in argv[1:4] or not re.search(r"dask|\bray$", words[0] if words else ""):
+        if "-c" in argv[1:4] or not _PYTHON_ENTRY.search(words[0] if words else ""):
             return False
+    elif program.endswith("sh") and not any(re.fullmatch(r"-[a-z]*c[a-z]*", a) for a in argv[1:]):
+        return False  # a script file, whatever its name: the workers that it starts are the jobs
     return bool(_WORKER_COMMAND.search(" ".join(argv)))
 
 

@@ -93,7 +93,7 @@ def _read_stream(descriptor: int) -> LogText:
     if size == len(data):
         return LogText(decode(bytes(data)))
     head, tail = bytes(data[:LOG_HEAD_BYTES]), bytes(data[LOG_HEAD_BYTES:])
-    return LogText(files.join_ends(head, tail), cut=True)
+    return LogText(files.join_ends(head, tail))
 
 
 def _named(cause: str) -> str:

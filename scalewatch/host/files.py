@@ -84,7 +84,7 @@ def read_log(path: str, known_signature: str = "") -> LogText | None:
             head = file.read(LOG_HEAD_BYTES)
             file.seek((status.st_size - LOG_TAIL_BYTES + 3) // 4 * 4)  # whole UTF-16 characters
             tail = file.read(LOG_TAIL_BYTES)
-        return LogText(join_ends(head, tail), signature, status.st_mtime, cut=True)
+        return LogText(join_ends(head, tail), signature, status.st_mtime)
 
     return on_disk(path, read)
 

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -11,7 +11,7 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_SECRET_NAME = r"[\w.-]{0,40}(?:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key)"
+_SECRET_NAME = r"[\w.-]{0,40}(?:token|secret|passw(?:or)?d|(?:api|access|account)[_-]?key)"
 
 
 @cache
@@ -31,6 +31,7 @@ def _secrets() -> tuple[tuple[re.Pattern[str], str], ...]:
         (r"\b(Bearer )[\w.~+/=-]{12,}", r"\1[redacted]"),
         (rf"(?i)\b({_SECRET_NAME}[\"']? ?(?:=|: ) ?[\"']?)[^\s\"',&]{{3,}}", r"\1[redacted]"),
         (rf"(?i)((?<!\S)--{_SECRET_NAME} +)[^\s-]\S*", r"\1[redacted]"),
+        (r"(?i)([?&](?:[\w-]{0,20}signature|sig)=)[^\s\"'&]+", r"\1[redacted]"),
         (r"(://[^/\s:@]{0,100}:)[^/\s@]{1,500}@", r"\1[redacted]@"),
     )
     return tuple((re.compile(pattern), replacement) for pattern, replacement in rules)
@@ -43,6 +44,12 @@ def clean(text: str, most: int = 2000) -> str:
     if text.isprintable():
         return text
     return _unsafe().sub(lambda found: " " if found[0] in "\t\n\r" else "", text)
+
+
+@lru_cache(maxsize=1024)
+def clean_shared(text: str) -> str:
+    """Cached so that 10,000 jobs share one string."""
+    return clean(text, 1024)
 
 
 def redact(text: str) -> str:

@@ -1,7 +1,5 @@
 """Taking scheduler addresses apart."""
 
-from functools import lru_cache
-
 
 def split_address(address: str) -> tuple[str, str, int | None]:
     """Scheme, host and port of `[scheme://]host[:port][/path]`. Raises ValueError for a bad one."""
@@ -16,16 +14,32 @@ def split_address(address: str) -> tuple[str, str, int | None]:
         host, _, port = location.partition(":")
     if not host or not all(char.isalnum() or char in "._-:%" for char in host):
         raise ValueError("it has no valid host name")
-    if port and not (port.isascii() and port.isdigit() and len(port) < 6 and 0 < int(port) < 65536):
+    if port and not is_port(port):
         raise ValueError("its port is not a number from 1 to 65535")
     return scheme.lower(), host.lower(), int(port) if port else None
 
 
+def host_and_port(host: str, port: int | None) -> str:
+    return (f"[{host}]" if ":" in host else host) + ("" if port is None else f":{port}")
+
+
 def join_address(scheme: str, host: str, port: int) -> str:
-    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+    return f"{scheme}://{host_and_port(host, port)}"
 
 
-@lru_cache(maxsize=256)
+def is_port(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 6 and 0 < int(text) < 65536
+
+
+def is_ipv4(host: str) -> bool:
+    """By its looks, as opposed to a name."""
+    return host.replace(".", "").isdigit()
+
+
+def is_url(address: str) -> bool:
+    return address.strip().lower().startswith(("http://", "https://"))
+
+
 def is_loopback(address: str) -> bool:
     """Whether the address means "here" on every host, and so names no scheduler in particular."""
     try:

@@ -53,6 +53,10 @@ class JobView(NamedTuple):
     def started_at(self) -> float:
         return self.read_at - self.job.run_seconds - self.job.ended_seconds_ago
 
+    @property
+    def submitted_at(self) -> float:
+        return self.started_at - self.job.wait_seconds
+
     def age_seconds(self, now: float) -> float:
         """Time running, or waiting, or since it ended."""
         job = self.job

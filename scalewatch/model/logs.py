@@ -11,7 +11,6 @@ class LogText(NamedTuple):
     text: str
     signature: str = ""  # changes whenever the log does
     modified_epoch: float | None = None  # the file server's clock
-    cut: bool = False  # its middle is left out
 
 
 class LogFacts(NamedTuple):
@@ -25,6 +24,7 @@ class LogFacts(NamedTuple):
     has_registered: bool = False
     worker_addresses: tuple[str, ...] = ()
     restarts: int = 0  # workers restarted after dying
+    workers_up: int = 0  # registered, and not since seen to stop
     planned_exit: bool = False  # its last exit was orderly: retired, scaled down or --lifetime
     last_stamp_epoch: float | None = None  # its last timestamp, read as this machine's time zone
     signature: str = ""

@@ -1,5 +1,6 @@
 """Figures as both the screen and `status` word them."""
 
+from scalewatch.model.addresses import is_ipv4
 from scalewatch.model.assessment import ClusterView, JobView, Verdict
 from scalewatch.model.jobs import Job
 
@@ -55,5 +56,5 @@ def node_cell(job: Job) -> str:
     if not job.hosts:
         return "-"
     first = job.hosts[0]
-    name = first if first.replace(".", "").isdigit() else first.partition(".")[0]
+    name = first if is_ipv4(first) else first.partition(".")[0]
     return name if len(job.hosts) == 1 else f"{name}+{len(job.hosts) - 1}"

@@ -88,8 +88,7 @@ class SchedulerView(NamedTuple):
     notes: tuple[str, ...] = ()  # one line each, such as a pipeline's progress
     live_idle_timeout: bool = False  # the scheduler has a per-worker timeout that can be changed
     idle_timeout_seconds: float | None = None
-    start_timeout_seconds: float | None = None  # its owner resubmits jobs slower than this
-    start_timeout_setting: str = ""
+    start_timeout_setting: str = ""  # makes its owner resubmit jobs that are slow to join
     jobs: tuple[Job, ...] = ()  # its own list of what it asked for; used when no batch job is seen
     demand: tuple[Demand, ...] = ()
     has_tasks: bool = False  # the engine can list tasks

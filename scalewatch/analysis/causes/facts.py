@@ -36,6 +36,7 @@ def facts_of(log: LogText) -> LogFacts:
         has_registered=story.has_registered,
         worker_addresses=tuple(map(_address, list(story.addresses)[-_MOST_ADDRESSES:])),
         restarts=story.restarts,
+        workers_up=story.workers_up,
         planned_exit=story.planned_exit,
         last_stamp_epoch=_last_stamp(end),
         signature=log.signature,

@@ -19,6 +19,7 @@ class Story:
         self.has_registered = False
         self.addresses: dict[str, None] = {}
         self.restarts = 0
+        self.workers_up = 0  # registered, and not since seen to stop
         self.planned_exit = False
         self.unexplained = False  # it died, and nothing says why
         self.closing = False
@@ -40,6 +41,10 @@ class Story:
         self._kills: dict[str, list[Event]] = {}
 
     def follow(self, event: Event) -> None:
+        if event.sign.text == "Registered to:":
+            self.workers_up += 1
+        elif "Stopping worker" in event.line or "was killed by signal" in event.line:
+            self.workers_up = max(0, self.workers_up - 1)
         if event.meaning in CAUSES:
             self._failure(event)
         else:
@@ -103,6 +108,7 @@ class Story:
         if self._exited or self.gave_up or self.cause in ("walltime", "preempted", "cancelled"):
             self.relaunched = self._outdated = True
             self._joined = False
+            self.registered_to = ""  # an appended log's earlier run may have had another scheduler
             self._dials = self._dials_due = 0
         if self.cause and CAUSES[self.cause].outlived:
             self._acquit()

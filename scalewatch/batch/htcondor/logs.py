@@ -12,7 +12,6 @@ from scalewatch.batch.htcondor.reader import Ad, number, string
 from scalewatch.host.text import clean
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job
-from scalewatch.model.limits import LOG_TAIL_BYTES
 from scalewatch.model.logs import LogText
 
 _IN_SANDBOX = "sandbox:"
@@ -88,4 +87,4 @@ def _fetch(job: Job, stream: str) -> LogText | str:
     except SourceError as error:
         return f"{error}; {_ADVICE}"
     data = text.encode()
-    return LogText(text, f"{len(data)}:{zlib.crc32(data)}", cut=len(data) >= LOG_TAIL_BYTES)
+    return LogText(text, f"{len(data)}:{zlib.crc32(data)}")

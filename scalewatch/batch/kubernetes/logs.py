@@ -30,4 +30,4 @@ def read_log(client: Client, pod: Pod, known_signature: str) -> LogText | None:
     if tail.count(b"\n") < _TAIL_LINES and len(tail) <= LOG_HEAD_BYTES + LOG_TAIL_BYTES:
         return LogText(decode(tail), signature)
     text = join_ends(fetch(limitBytes=LOG_HEAD_BYTES), tail[-LOG_TAIL_BYTES:])
-    return LogText(text, signature, cut=True)
+    return LogText(text, signature)

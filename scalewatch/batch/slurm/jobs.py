@@ -9,9 +9,9 @@ from operator import itemgetter
 from scalewatch.batch.slurm import hostlist, reasons
 from scalewatch.batch.slurm.logs import log_paths
 from scalewatch.batch.slurm.reader import Row
-from scalewatch.host.text import clean
+from scalewatch.host.text import clean, clean_shared
 from scalewatch.model.errors import SourceError
-from scalewatch.model.jobs import Job
+from scalewatch.model.jobs import Job, Pairs
 
 _ABSENT = frozenset(("", "N/A", "n/a", "NONE", "(null)", "Unknown"))
 _ID = re.compile(r"[0-9]+(?:[_+][0-9]+)?")
@@ -67,7 +67,7 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
     return Job(
         row.id,
         "slurm",
-        _label(row.name),
+        clean_shared(row.name),
         "held" if held else "queued",
         own=row.uid == own_uid,
         handle=row.number,
@@ -75,13 +75,14 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
         run=row.submitted,
         restarts=_number(row.restarts),
         likely_worker=likely_worker,
-        folder=_label(row.folder),
+        folder=clean_shared(row.folder),
+        variables=_known_at_submission(row.folder, row.user, row.uid == own_uid),
         cpus=_number(row.cpus),
         memory_bytes=memory_bytes,
         gpus=gpus or count_gpus(row.gres_per_job) or count_gpus(row.gres_per_node) * node_count,
         tasks=tasks if 0 < (tasks := _number(row.tasks)) < _NO_VALUE else 1,
         node_count=node_count,
-        partition=_label(row.partition),
+        partition=clean_shared(row.partition),
         wait_seconds=wait_seconds,
         start_in_seconds=started - int(now) if waits and started > now else None,
         reason=reason,
@@ -91,6 +92,16 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
     )
 
 
+@lru_cache(maxsize=256)
+def _known_at_submission(folder: str, user: str, own: bool) -> Pairs:
+    variables = {
+        "SLURM_SUBMIT_DIR": clean_shared(folder),
+        "PWD": clean_shared(folder),
+        "USER": clean_shared(user),
+    }
+    return tuple((variables | ({"HOME": os.path.expanduser("~")} if own else {})).items())
+
+
 def _started(job: Job, row: Row, now: float) -> Job:
     row = row._replace(**{f: "" for f in ("stderr", "stdout") if getattr(row, f) in _ABSENT})
     hosts, started, used = _hosts(row.hosts), _number(row.started), _elapsed(row.used)
@@ -98,11 +109,9 @@ def _started(job: Job, row: Row, now: float) -> Job:
     variables = {"SLURM_JOB_ID": row.number, "SLURM_JOBID": row.number, "SLURM_JOB_NAME": job.name}
     if task:
         variables.update(SLURM_ARRAY_JOB_ID=array, SLURM_ARRAY_TASK_ID=task)
-    variables.update(SLURM_SUBMIT_DIR=job.folder, PWD=job.folder, USER=_label(row.user))
+    variables.update(job.variables)
     if hosts:
         variables.update(SLURMD_NODENAME=hosts[0], HOSTNAME=hosts[0])
-    if job.own:
-        variables["HOME"] = os.path.expanduser("~")
     job = job._replace(
         state="running",
         run=f"{row.started}.{row.restarts}",
@@ -153,12 +162,6 @@ def _with_components(jobs: list[Job]) -> list[Job]:
         return job._replace(hosts=tuple(hosts))
 
     return [adjusted(job) for job in jobs]
-
-
-@lru_cache(maxsize=1024)
-def _label(text: str) -> str:
-    """Cached so that 10,000 jobs share one string."""
-    return clean(text, 1024)
 
 
 def _hosts(text: str) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from scalewatch.engines.crew.counters import SCHEMES, Activity, judge
 from scalewatch.host import network, sockets
 from scalewatch.host.sockets import TcpSocket
-from scalewatch.model.addresses import split_address
+from scalewatch.model.addresses import host_and_port, split_address
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import Target
 
@@ -23,8 +23,7 @@ class Peer(NamedTuple):
 
     @property
     def address(self) -> str:
-        ip, port = self.socket.peer_ip, self.socket.peer_port
-        return f"[{ip}]:{port}" if ":" in ip else f"{ip}:{port}"
+        return host_and_port(self.socket.peer_ip, self.socket.peer_port)
 
 
 class Controller(NamedTuple):

@@ -12,6 +12,7 @@ from scalewatch.engines.dask.commands import ADDRESS_VARIABLE
 from scalewatch.engines.dask.connections import NoStreamError, Pool, dial
 from scalewatch.engines.dask.view import read_view, view_of_identity
 from scalewatch.engines.replies import from_json
+from scalewatch.model.addresses import is_url
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import REFUSALS, SourceError, UsageError
 from scalewatch.model.jobs import Job, Script
@@ -34,11 +35,7 @@ class Dask(Engine):
         return launches.recognise(script, job)
 
     def discover(self) -> tuple[Target, ...]:
-        named = [
-            (text, "--scheduler")
-            for text in self.settings.schedulers
-            if not text.strip().lower().startswith(("http://", "https://"))
-        ]
+        named = [(text, "--scheduler") for text in self.settings.schedulers if not is_url(text)]
         variable = os.environ.get(ADDRESS_VARIABLE, "").strip()
         if variable and not self.settings.sandbox_mark:
             named.append((variable, ADDRESS_VARIABLE))

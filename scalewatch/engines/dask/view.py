@@ -10,6 +10,7 @@ from scalewatch.engines.dask import history, idleness
 from scalewatch.engines.dask.idleness import Finished, Version
 from scalewatch.engines.dask.wire import Connection, RemoteError
 from scalewatch.engines.replies import endpoint, number, table, text
+from scalewatch.model.addresses import is_ipv4
 from scalewatch.model.errors import SourceError
 from scalewatch.model.readings import REMEMBER_SECONDS
 from scalewatch.model.words import plural
@@ -121,7 +122,7 @@ def _worker(address: str, info: dict[Any, Any], now: float, age_seconds: float |
         name="" if name == address else name,
         ip=host,
         port=port,
-        hostname=host if ":" not in host and not host.replace(".", "").isdigit() else "",
+        hostname=host if ":" not in host and not is_ipv4(host) else "",
         cpus=number(info.get("nthreads")),
         age_seconds=age_seconds,
         silent_seconds=max(0.0, now - last_seen) if last_seen else 0.0,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from scalewatch.engines.replies import from_json, table
 from scalewatch.host import files, http
 from scalewatch.host.text import clean, safe_line
 from scalewatch.model.errors import SourceError
@@ -123,11 +124,7 @@ class Dashboard:
 
 
 def _object(reply: http.Reply) -> Row:
-    try:
-        value = reply.json()
-    except SourceError:
-        return {}
-    return value if isinstance(value, dict) else {}
+    return table(from_json(reply.body))
 
 
 def _token() -> tuple[str, str]:

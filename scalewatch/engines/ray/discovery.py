@@ -6,15 +6,11 @@ from collections.abc import Iterator
 
 from scalewatch.host import files, network
 from scalewatch.host.text import safe_line
-from scalewatch.model.addresses import split_address
+from scalewatch.model.addresses import host_and_port, is_url, split_address
 from scalewatch.model.errors import SourceError, UsageError
 from scalewatch.settings import Settings
 
 VARIABLES = ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS")
-
-
-def is_url(address: str) -> bool:
-    return address.strip().lower().startswith(("http://", "https://"))
 
 
 def named_addresses(settings: Settings) -> list[str]:
@@ -45,7 +41,7 @@ def spelled(typed: str) -> str:
         raise ValueError("it is neither HOST:PORT nor a ray:// or http:// address")
     if not typed.isprintable():
         raise ValueError("it holds a control character")
-    location = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+    location = host_and_port(host, port)
     path = typed.partition("://")[2].partition("/")[2] if is_url(typed) else ""
     return f"{scheme}{scheme and '://'}{location}{path and '/'}{path}"
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from scalewatch.engines.shell import Command, is_literal, mentions, read_options, read_script
-from scalewatch.model.addresses import split_address
+from scalewatch.model.addresses import is_port, split_address
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch
 
@@ -96,7 +96,7 @@ def _by_hand(script: Script, job: Job) -> Launch | None:
         port = head.options.get("--dashboard-port", "")
         return launch._replace(
             address=_address_of_head(head, job),
-            options=(("dashboard-port", port),) if _is_port(port) else (),
+            options=(("dashboard-port", port),) if is_port(port) else (),
             runs_scheduler=True,
         )
     typed = {_address_typed(start) for start in nodes}
@@ -149,13 +149,9 @@ def _address_of_head(head: _Start, job: Job) -> str:
     host = head.options.get("--node-ip-address", "")
     if head.symmetric:
         host, _, port = head.options.get("--address", "").rpartition(":")
-    if not _is_port(port):
+    if not is_port(port):
         return ""
     if not host or not is_literal(host) or host in ("localhost", "127.0.0.1"):
         # A process has a script of its own, whereas an array's tasks share one.
         host = job.hosts[0] if job.batch == "local" and job.hosts else _OWN_HOST.get(job.batch, "")
     return head_address(f"{host}:{port}")
-
-
-def _is_port(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) < 6 and 0 < int(text) < 65536

@@ -7,11 +7,11 @@ from functools import partial
 from typing import NamedTuple
 
 from scalewatch.engines.ray.dashboard import Dashboard
-from scalewatch.engines.ray.discovery import is_url, local_option
+from scalewatch.engines.ray.discovery import local_option
 from scalewatch.engines.ray.launches import HEAD_PORT
 from scalewatch.engines.ray.nodes import Nodes, read_nodes
 from scalewatch.host import network, sockets
-from scalewatch.model.addresses import is_loopback, join_address, split_address
+from scalewatch.model.addresses import is_loopback, is_url, join_address, split_address
 from scalewatch.model.errors import REFUSALS, SourceError
 from scalewatch.model.launches import Target
 from scalewatch.model.relay import Relay

@@ -16,7 +16,7 @@ _LOOKUPS = frozenset({
     "tail", "uname", "which", "whoami",
 })  # fmt: skip
 _FILTERS = _LOOKUPS | {"awk", "cut", "grep", "sed", "sort", "tr", "uniq", "wc"}
-_HOOK = re.compile(r"(?:conda|mamba|micromamba|pixi) shell[ .-].{0,80}")
+_HOOK = re.compile(r"(?:conda|mamba|micromamba|pixi) (?:shell[ .-].{0,80}|info --base)")
 
 
 class Budget:

@@ -212,6 +212,8 @@ class _Reader:
             "".join(arguments[:1])[-200:]
         ):
             self._scope.forget()
+            if self._found:  # after the worker, it is no longer set-up
+                self._budget.note("a sourced script")
         elif program == "shift" or (program == "set" and "--" in arguments):
             known = program == "set" and self._is_certain
             self._scope.arguments = arguments[arguments.index("--") + 1 :] if known else None

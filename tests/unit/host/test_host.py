@@ -92,7 +92,8 @@ def test_a_huge_log_gives_its_two_ends(tmp_path, encoding):
         file.write(("filler\r\n" * 40_000 + "last\r\n").encode(encoding).removeprefix(b"\xff\xfe"))
     log = files.read_log(str(path))
     lines = log.text.splitlines()
-    assert (lines[0], lines[-1], log.cut) == ("first", "last", True)
+    assert (lines[0], lines[-1]) == ("first", "last")
+    assert files.CUT_MARK in lines
     assert files.read_log(str(path), log.signature) is None
 
 
