@@ -13,8 +13,8 @@ from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 from scalewatch.batch.kubernetes.credentials import plain_kubeconfig
-from scalewatch.batch.kubernetes.kubeconfig import Access, Json, find_access
-from scalewatch.batch.kubernetes.resources import ApiError, Path
+from scalewatch.batch.kubernetes.kubeconfig import Access, find_access
+from scalewatch.batch.kubernetes.resources import ApiError, Json, Path
 from scalewatch.host import network
 from scalewatch.host.http import Reply
 from scalewatch.host.text import safe_line

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from scalewatch.batch.kubernetes.client import Client
-from scalewatch.batch.kubernetes.kubeconfig import Access, Json
+from scalewatch.batch.kubernetes.kubeconfig import Access
 from scalewatch.batch.kubernetes.mirror import Mirror, list_all
 from scalewatch.batch.kubernetes.pods import Pod
-from scalewatch.batch.kubernetes.resources import ApiError, Path
+from scalewatch.batch.kubernetes.resources import ApiError, Json, Path
 from scalewatch.batch.kubernetes.rights import Rights
 from scalewatch.batch.kubernetes.trouble import event_epoch
 from scalewatch.model.errors import SourceError

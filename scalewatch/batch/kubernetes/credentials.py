@@ -8,7 +8,8 @@ import base64
 import json
 import os
 
-from scalewatch.batch.kubernetes.kubeconfig import Access, Json
+from scalewatch.batch.kubernetes.kubeconfig import Access
+from scalewatch.batch.kubernetes.resources import Json
 from scalewatch.host import commands, files
 from scalewatch.host.text import clean
 from scalewatch.model.errors import SourceError

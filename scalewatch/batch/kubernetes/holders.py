@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scalewatch.batch.kubernetes.kubeconfig import Json
 from scalewatch.batch.kubernetes.pods import Pod
+from scalewatch.batch.kubernetes.resources import Json
 
 _DASHBOARD_FLAG = re.compile(r"--dashboard-(?:address|port)[= ](?:\S*:)?([0-9]{1,5})\b")
 

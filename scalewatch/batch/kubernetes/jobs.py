@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from scalewatch.batch.kubernetes.kubeconfig import Json
 from scalewatch.batch.kubernetes.pods import Pod, epoch
+from scalewatch.batch.kubernetes.resources import Json
 from scalewatch.batch.kubernetes.trouble import trouble_of
 from scalewatch.host.text import clean, safe_line
 from scalewatch.model.jobs import Job, JobState

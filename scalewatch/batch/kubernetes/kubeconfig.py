@@ -5,15 +5,15 @@ namespace from the current context even when another was chosen.
 """
 
 import os
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from scalewatch.batch.kubernetes.resources import Json
 from scalewatch.host import files
 from scalewatch.host.text import clean
 from scalewatch.model.addresses import join_address, split_address
 from scalewatch.model.errors import SourceError
 from scalewatch.model.words import listing
 
-Json = dict[str, Any]
 ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount"
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 

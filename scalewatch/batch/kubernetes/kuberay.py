@@ -5,10 +5,9 @@ from collections.abc import Callable
 from copy import deepcopy
 
 from scalewatch.batch.kubernetes.client import Client
-from scalewatch.batch.kubernetes.kubeconfig import Json
 from scalewatch.batch.kubernetes.owners import Owner
 from scalewatch.batch.kubernetes.pods import Pod
-from scalewatch.batch.kubernetes.resources import ApiError
+from scalewatch.batch.kubernetes.resources import ApiError, Json
 from scalewatch.model.errors import SourceError
 from scalewatch.model.words import listing
 

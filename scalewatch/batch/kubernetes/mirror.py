@@ -8,8 +8,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from scalewatch.batch.kubernetes.client import Client
-from scalewatch.batch.kubernetes.kubeconfig import Json
-from scalewatch.batch.kubernetes.resources import ApiError, Path, missing_right
+from scalewatch.batch.kubernetes.resources import ApiError, Json, Path, missing_right
 from scalewatch.model.errors import SourceError
 from scalewatch.model.limits import MAX_JOBS
 

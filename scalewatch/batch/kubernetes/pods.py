@@ -4,8 +4,7 @@ import re
 from datetime import datetime
 from functools import cached_property
 
-from scalewatch.batch.kubernetes.kubeconfig import Json
-from scalewatch.batch.kubernetes.resources import Path
+from scalewatch.batch.kubernetes.resources import Json, Path
 from scalewatch.model.jobs import Script
 
 _ENGINE = re.compile(r"dask[- _](?:cuda[- _])?(?:worker|scheduler)|dask.gateway|ray start|crew")

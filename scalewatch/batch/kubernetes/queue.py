@@ -3,9 +3,9 @@
 from scalewatch.batch.kubernetes import kuberay, people
 from scalewatch.batch.kubernetes.cluster import Cluster
 from scalewatch.batch.kubernetes.jobs import ended_epoch, to_job
-from scalewatch.batch.kubernetes.kubeconfig import Json
 from scalewatch.batch.kubernetes.owners import cancel_note, owner_of, why_forbidden
 from scalewatch.batch.kubernetes.pods import Pod
+from scalewatch.batch.kubernetes.resources import Json
 from scalewatch.host.text import clean
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Queue

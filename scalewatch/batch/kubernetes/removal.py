@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from scalewatch.batch.kubernetes import kuberay
 from scalewatch.batch.kubernetes.client import Client
-from scalewatch.batch.kubernetes.kubeconfig import Json
 from scalewatch.batch.kubernetes.mirror import list_all
 from scalewatch.batch.kubernetes.owners import (
     APPS,
@@ -17,7 +16,7 @@ from scalewatch.batch.kubernetes.owners import (
     why_forbidden,
 )
 from scalewatch.batch.kubernetes.pods import Pod, controller_of
-from scalewatch.batch.kubernetes.resources import ApiError, Path
+from scalewatch.batch.kubernetes.resources import ApiError, Json, Path
 from scalewatch.batch.kubernetes.rights import Rights
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job

@@ -1,11 +1,12 @@
 """Where objects live in the API, and what its refusals mean."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from scalewatch.host.text import clean, safe_line
 from scalewatch.model.errors import SourceError
 
+Json = dict[str, Any]
 _VERBS = {"GET": "get", "POST": "create", "PATCH": "patch", "DELETE": "delete"}
 
 

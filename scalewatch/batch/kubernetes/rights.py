@@ -3,8 +3,7 @@
 import time
 
 from scalewatch.batch.kubernetes.client import Client
-from scalewatch.batch.kubernetes.kubeconfig import Json
-from scalewatch.batch.kubernetes.resources import ApiError, Path
+from scalewatch.batch.kubernetes.resources import ApiError, Json, Path
 
 _REVIEWS = Path("", "selfsubjectrulesreviews", group="authorization.k8s.io/v1")
 _REMEMBER_SECONDS = 300.0

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scalewatch.batch.kubernetes.kubeconfig import Json
 from scalewatch.batch.kubernetes.pods import Pod, epoch
+from scalewatch.batch.kubernetes.resources import Json
 
 _CREATING = ("", "ContainerCreating", "PodInitializing")
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "ImageInspectError", "RegistryUnavailable")
