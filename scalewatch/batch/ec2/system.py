@@ -36,7 +36,7 @@ class EC2(BatchSystem):
         if "ec2" not in self.settings.batch:
             return Presence(absence="EC2 is read only with --batch ec2")
         if not find_spec("boto3"):
-            return Presence(absence="boto3 is not installed; pip install 'scalewatch[ec2]'")
+            return Presence(absence="boto3 is not installed; pip install boto3")
         chosen = repr([os.environ.get(name) for name in _CHOOSERS]).encode()
         query = f"{zlib.crc32(chosen):08x} {self.settings.user or ''}"
         return Presence((QueueRef("ec2", "ec2", query, deadline_seconds=DEADLINE_SECONDS),))

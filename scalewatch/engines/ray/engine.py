@@ -107,7 +107,7 @@ class Ray(Engine):
 
         if launch.launcher == KUBERAY:
             return f"spec.autoscalerOptions.idleTimeoutSeconds: {seconds:.0f}  # in the RayCluster"
-        if launch.worker_only and not launch.launcher:
+        if launch.title and not launch.launcher:  # from a script, not from an autoscaler's list
             return f"scalewatch guard --idle {seconds:g}s  # `ray start` has no idle timeout"
         return f"{setting_line(seconds)}  # in the YAML file that you give `ray up`"
 

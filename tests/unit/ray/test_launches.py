@@ -96,3 +96,9 @@ def test_any_text_is_safe(words):
     launch = recognise(" ".join(["ray", "start", *words]))
     assert launch is None or launch.address.isprintable()
     assert launch is None or not (launch.worker_only and launch.runs_scheduler)
+
+
+@pytest.mark.parametrize("text", [JOIN, WHOLE_CLUSTER])
+def test_nodes_started_by_hand_are_not_told_to_edit_an_autoscalers_file(text):
+    line = Ray(Settings()).permanent_idle_timeout(recognise(text, nodes=2), 300)
+    assert line.startswith("scalewatch guard --idle 300s")
