@@ -88,8 +88,11 @@ class Enforcer:
         self._states = {key: state for key, (_, state) in enforced.items() if state}
         for cluster in clusters:
             if (seconds := enforced[cluster.id][0]) is not None and not self._closed.is_set():
-                due = overdue(cluster, seconds, assessment.taken_at, self._policy.keep)
-                self._release(self._not_resting(due), seconds)
+                resting = {view.job.id for view in cluster.live} - set(
+                    self._not_resting(cluster.live)
+                )
+                due = overdue(cluster, seconds, assessment.taken_at, self._policy.keep, resting)
+                self._release([view.job.id for view in due], seconds)
         if self._policy.clean and assessment.settled and not self._closed.is_set():
             self._clean(ids)
 

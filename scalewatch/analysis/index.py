@@ -49,7 +49,7 @@ class QueueIndex:
                 if job.state != "ended" and not queue.ref.local:
                     others.append(job)
             elif job.state in ("running", "ended"):
-                self.started.append((job, launch))
+                self.started.append((placement.with_own_log(job, launch, queue), launch))
             else:
                 if twin is None or launch is not twin.launch or job.network != twin.job.network:
                     twin = placement.place(job, launch, queue)
@@ -63,7 +63,10 @@ class QueueIndex:
         self.others, self.needy = tuple(others), tuple(needy)
         self.lacks_room = any(job.need == "resources" for job in needy)
         self.jobs_with_logs = [job for job, _ in self.started if job.logs]
-        self._shared_logs = placement.shared_logs(queue.state.jobs if queue.state else ())
+        all_jobs = queue.state.jobs if queue.state else ()
+        self._shared_logs = placement.shared_logs(
+            {job.id: job for job in (*all_jobs, *self.jobs_with_logs) if job.logs}.values()
+        )
 
     def apply_logs(self, logs: Mapping[str, LogFacts]) -> None:
         """Places the jobs that have started, since a log can name their scheduler."""

@@ -14,6 +14,8 @@ from scalewatch.model.readings import QueueReading, SchedulerFile
 
 # Batch systems give whole seconds, and a file server's clock is never quite theirs.
 _ROUNDING_SECONDS = 2.0
+# A file of the same name on this host would be another file.
+_NODE_LOCAL = re.compile(r"/(?:dev|proc|run)/|/(?:var/)?tmp/[^/]+$")
 
 
 class Placed(NamedTuple):
@@ -59,7 +61,7 @@ class Placed(NamedTuple):
 def bind(launch: Launch, job: Job) -> Launch:
     """The launch as this job runs it. What cannot be filled in is unknown."""
     templated = "$" in launch.address or any("$" in name for name in launch.names)
-    if not (templated or launch.scheduler_file):
+    if not (templated or launch.scheduler_file or launch.log_file):
         return launch
     variables = dict(job.variables)
 
@@ -67,11 +69,12 @@ def bind(launch: Launch, job: Job) -> Launch:
         filled = re.sub(r"\$\{(\w+)\}", lambda found: variables.get(found[1], found[0]), text)
         return "" if "$" in filled else filled
 
-    names, path = tuple(map(fill, launch.names)), fill(launch.scheduler_file)
-    if path.startswith("~/"):
-        path = fill("${HOME}" + path[1:])
+    names = tuple(map(fill, launch.names))
+    files = (launch.scheduler_file, launch.log_file)
+    path, log_path = (fill(re.sub("^~/", "${HOME}/", file)) for file in files)
     return launch._replace(
         address=fill(launch.address),
+        log_file=log_path and os.path.normpath(os.path.join(job.folder, log_path)),
         scheduler_file=path and os.path.normpath(os.path.join(job.folder, path)),
         names=names if all(names) else (),
     )
@@ -98,6 +101,14 @@ def worker_jobs(queue: QueueReading) -> Iterable[tuple[Job, Launch | None]]:
             continue
         plain = launch if launch is unbound else None
         yield job, launch
+
+
+def with_own_log(job: Job, launch: Launch, queue: QueueReading) -> Job:
+    """Adds the file that its script redirects the worker's errors to, if this host can see it."""
+    elsewhere = job.network or queue.ref.costly_logs or queue.ref.local
+    if not launch.log_file or not job.hosts or elsewhere or _NODE_LOCAL.match(launch.log_file):
+        return job
+    return job._replace(logs=tuple(dict.fromkeys((launch.log_file, *job.logs))))
 
 
 def shared_logs(jobs: Iterable[Job]) -> set[str]:
@@ -134,12 +145,16 @@ def _predates(log: LogFacts, job: Job) -> bool:
 
 def place(job: Job, launch: Launch, queue: QueueReading, log: LogFacts | None = None) -> Placed:
     assert queue.state is not None
-    outdated = launch.address and _last_words_predate(log, job)
-    address, doubt = ("" if outdated else _logged_address(launch, log)) or launch.address, ""
+    address, doubt = launch.address, ""
     if not address and launch.scheduler_file:
         address, doubt = _filed_address(job, launch, queue.state.files.get(launch.scheduler_file))
     elif not address:
         doubt = "its script does not spell out its scheduler's address"
+    if (logged := _logged_address(launch, log)) and not _last_words_predate(log, job):
+        address, doubt = logged, ""
+    elif logged and logged != address:
+        # Or the node keeps another time zone, and the log is right: neither can be relied on.
+        address, doubt = address or logged, "its log names a scheduler, perhaps an earlier run's"
     network = "" if launch.everywhere else job.network
     target = Target(launch.engine, address, network, launch.options) if address else None
     return Placed(job, launch, queue, target, doubt, log)

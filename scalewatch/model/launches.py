@@ -26,6 +26,7 @@ class Launch(NamedTuple):
     title: str = ""  # what the user calls the cluster, such as SLURMCluster
     address: str = ""  # in the engine's one spelling, so that equal addresses compare equal
     scheduler_file: str = ""  # JSON with an "address"; relative to the job's folder
+    log_file: str = ""  # where the script itself sends the worker's errors, written likewise
     tentative: bool = False  # a launch only if that file exists
     options: Pairs = ()  # become the Target's
     everywhere: bool = False  # `address` is a name that means the same outside the job's network

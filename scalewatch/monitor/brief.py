@@ -24,5 +24,5 @@ def abridged(state: QueueState) -> QueueState | None:
         alike.setdefault((where, size, how, launch.runs_scheduler), []).append(job)
     for group in alike.values():
         jobs.append(min(group, key=lambda job: job.wait_seconds)._replace(copies=len(group)))
-    launches = {job.script_key: launch for job in jobs if (launch := state.launch_of(job))}
+    launches = {job.script_key: known for job in jobs if (known := state.launch_of(job))}
     return state._replace(jobs=tuple(jobs), launches=launches, stand_ins={}, script_errors={})

@@ -36,6 +36,7 @@ class QueueSource(Source[QueueState]):
         self.patience_seconds = ref.deadline_seconds + 5
         self.has_brief = not ref.local
         self.must_read: frozenset[str] = frozenset()  # jobs whose own scripts an action needs
+        self._salvaged: dict[str, Launch] = {}  # read in a poll that then failed
         self._reading: QueueReading | None = None
 
     def reading(self) -> QueueReading | None:
@@ -83,7 +84,8 @@ class QueueSource(Source[QueueState]):
         earlier = [job for job in before.jobs if job.id in listed or _is_worker(before, job)]
         jobs = track_jobs(earlier, queue.jobs, now - since)
 
-        scripts = Scripts(before.launches, before.stand_ins, before.script_errors, self._launches)
+        known, self._salvaged = before.launches | self._salvaged, {}
+        scripts = Scripts(known, before.stand_ins, before.script_errors, self._launches)
         notes = list(queue.notes)
         try:
             if self.ref.costly_scripts:
@@ -92,6 +94,7 @@ class QueueSource(Source[QueueState]):
             else:
                 scripts.read_all(queue.jobs)
         except SourceError as error:
+            self._salvaged = scripts.launches
             # Without scripts no cluster can be found, which must not pass for having none.
             raise SourceError(f"job scripts cannot be read: {error}", error.kind) from None
         scripts.forget_all_but(jobs)

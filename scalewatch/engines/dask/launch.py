@@ -62,6 +62,7 @@ def _workers(workers: list[DaskCommand], program: Program, job: Job) -> Launch:
         "dask",
         address=spelled(first.typed_address),
         scheduler_file=_shown_path(first.scheduler_file),
+        log_file=_log_file(first.command) if len(workers) == 1 else "",
         options=_tls_options(first, job),
         names=tuple(name for parsed in workers for name in parsed.names) if named else (),
         workers=count,
@@ -89,6 +90,11 @@ def _count(workers: list[DaskCommand], job: Job) -> int | None:
 
 def _shown_path(path: str) -> str:
     return path if path == clean(path, 4096) else ""
+
+
+def _log_file(command: Command) -> str:
+    """Not one of srun's patterns, which names a file for each task."""
+    return "" if "%" in command.stderr else _shown_path(command.path(command.stderr))
 
 
 def _tls_options(parsed: DaskCommand, job: Job) -> Pairs:
@@ -133,7 +139,9 @@ def _is_jobqueue(parsed: DaskCommand) -> bool:
     words = parsed.command.words
     after_module = words[words.index("-m") + 2 :] if "-m" in words else ()
     leading = [name for name in parsed.options if name not in ("--nprocs", "--nworkers")][:3]
-    return "://" in "".join(after_module[:1]) and leading in _JOBQUEUE_OPTIONS
+    # It always says whether there is a nanny, which people writing by hand seldom do.
+    spelt_out = "--nanny" in words or "--no-nanny" in words
+    return "://" in "".join(after_module[:1]) and leading in _JOBQUEUE_OPTIONS and spelt_out
 
 
 def _jobqueue(

@@ -142,7 +142,10 @@ class Server:
 
         user = client_settings.filled(self._settings, "auth.kwargs.username")
         password = client_settings.filled(self._settings, "auth.kwargs.password")
-        return user or getpass.getuser(), password
+        try:
+            return user or getpass.getuser(), password
+        except (KeyError, OSError):  # a container's uid may have no name
+            raise SourceError("your login name is unknown here; set USER to it", "auth") from None
 
     def _refusal(self, reply: http.Reply) -> SourceError:
         # Gateway answers 500 when the hub rejects a token, and gives the reason in words alone.

@@ -4,6 +4,7 @@ import os
 import re
 import time
 
+import psutil
 import pytest
 
 from tests.lab.notebook import PLAIN_SCHEDULER
@@ -148,8 +149,10 @@ def test_a_sick_controller_is_named_and_nothing_is_cancelled(slurm, user, pane):
 
 def test_local_workers_are_jobs_unless_a_batch_job_owns_them(slurm, user, notebook):
     session = notebook(PLAIN_SCHEDULER)
-    batch = slurm.sbatch(user, f"{WORKER} {session.address} {SMALL}")
-    local = user.spawn("dask", "worker", session.address, *SMALL.split())
+    batch = slurm.sbatch(user, f"{WORKER} {session.address} {SMALL} >w-$SLURM_JOB_ID.log 2>&1")
+    script = user.write("start_dask_worker.sh", f"dask worker {session.address} {SMALL}\ntrue")
+    wrapper = psutil.Process(user.spawn("bash", script).pid)
+    (local,) = until(wrapper.children, what="the script to start its worker")
     user.spawn("bash", "-c", f"sleep 900; grep dask-worker {user.home}/notes")
     session.wait_for_workers(2)
 

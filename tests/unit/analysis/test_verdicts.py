@@ -230,6 +230,40 @@ def test_a_scheduler_file_counts_only_when_unchanged_since_the_start(written, ve
     assert view.verdict == verdict
 
 
+def test_one_lost_worker_of_several_does_not_make_an_orphan():
+    def verdict(workers_up):
+        log = LOST._replace(workers_up=workers_up)
+        return judged(job(1), launch(1, workers=4), log=log, failure=REFUSED).verdict
+
+    assert (verdict(3), verdict(0)) == ("unknown", "orphan")
+
+
+@pytest.mark.parametrize("old_address", [ADDRESS, "tcp://192.0.2.1:4000"])
+@pytest.mark.parametrize("filed", [False, True])
+def test_an_appended_log_does_not_tie_a_new_job_to_an_old_scheduler(old_address, filed):
+    replay = Replay().scheduler(failure=NO_LISTENER, address=old_address)
+    replay.files["/w/s.json"] = SchedulerFile(ADDRESS, NOW - 60)
+    log = LOST._replace(registered_to=old_address, last_stamp_epoch=NOW - 9000, modified_epoch=NOW)
+    fields = {"address": "", "scheduler_file": "s.json"} if filed else {}
+    new = job(1, folder="/w", run_seconds=5, started_epoch=NOW - 5)
+    view = judged(new, launch(1, launcher="", **fields), (), log, NO_LISTENER, replay)
+    assert (view.verdict, view.cleanable) == ("unknown", False)
+
+
+def test_a_new_scheduler_restarts_the_timers():
+    replay = Replay().queue([job(1, run_seconds=9000)])
+    assert replay.scheduler(age_seconds=2).views()["1"].verdict == "starting"
+    assert replay.scheduler(age_seconds=1801).views()["1"].verdict == "zombie"
+
+
+def test_a_log_that_the_script_redirects_is_the_jobs_own():
+    replay = Replay()
+    replay.logs["/w/w-1.log"] = FATAL
+    its_job = job(1, folder="/w", variables=(("ID", "1"),))
+    view = judged(its_job, launch(1, log_file="w-${ID}.log"), replay=replay)
+    assert (view.verdict, view.presumed) == ("zombie", False)
+
+
 def test_idleness_counts_only_watched_time():
     resting = worker(1, busy=False)
     replay = Replay().queue([job(1)]).scheduler([resting]).wait(3).scheduler([resting])

@@ -38,6 +38,10 @@ def test_every_spelling_of_a_worker(command):
     ("text", "expected"),
     [
         (f"{WORKER} --nprocs 2 --name a", {"workers": 2, "names": ("a-0", "a-1")}),
+        (f"cd out\n{WORKER} >w-$N.log 2>&1", {"log_file": "out/w-${N}.log", "worker_only": True}),
+        (f"prepare\n{JOBQUEUE.replace(' --nanny', '')}", {"launcher": "", "worker_only": False}),
+        (f"{WORKER}\nsource analysis.sh", {"worker_only": False}),
+        (f"source $(conda info --base)/etc/profile.d/conda.sh\n{WORKER}", {"worker_only": True}),
         (f"{WORKER} --name 007", {"names": ("7",)}),
         (f"{WORKER} --name w$SLURM_ARRAY_TASK_ID", {"names": ("w${SLURM_ARRAY_TASK_ID}",)}),
         (f"{WORKER} --name w$(hostname)", {"names": (), "worker_only": True}),

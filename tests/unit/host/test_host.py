@@ -33,6 +33,8 @@ def test_escape_sequences_go_whole():
         'headers={"Authorization": "Bearer s3cr3tvalue"}',
         "ray start --redis-password s3cr3tvalue",
         "https://ann:s3cr3tvalue@hub/",
+        "https://bucket/key?X-Amz-Signature=s3cr3tvalue",
+        "AccountKey=s3cr3tvalue",
         "GET /api?token=s3cr3tvalue&x=1",
         "-----BEGIN PRIVATE KEY-----\ns3cr3tvalue\n-----END PRIVATE KEY-----",
     ],

@@ -28,6 +28,7 @@ def test_a_running_job():
     assert (job.wait_seconds, job.run_seconds, job.paused_seconds) == (10, 90, 0)
     assert (job.cpus, job.memory_bytes) == (4, 2 << 30)
     assert one(state="PENDING", tasks="4294967294").tasks == 1
+    assert dict(one(state="PENDING").variables)["SLURM_SUBMIT_DIR"] == "/w"
     assert one(used="0:30").paused_seconds == 60
     assert one(used="2-01:00:05", started="1").run_seconds == 176405
 
