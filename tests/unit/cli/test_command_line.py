@@ -58,6 +58,16 @@ def test_a_missing_or_failing_command_is_an_unread_source(tmp_path, capsys):
         assert (source["ok"], said in source["error"]) == (False, True)
 
 
+def test_a_queue_past_the_limit_is_refused(tmp_path, capsys):
+    squeue = tmp_path / "squeue"
+    squeue.write_text(
+        f"#!{sys.executable}\nimport sys\nprint((sys.argv[-1].split(':')[-1] + '\\n') * 100_001)"
+    )
+    squeue.chmod(0o700)
+    assert main(["status", "--batch", "slurm"]) == 3
+    assert "limit of 100,000 jobs" in capsys.readouterr().out
+
+
 def test_without_a_terminal_it_prints_the_status(capsys):
     assert main(["--batch", "local", "--user", "nobody"]) == 0
     assert "scalewatch demo" in capsys.readouterr().out

@@ -1,5 +1,6 @@
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given
+from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from scalewatch.model.errors import UsageError
@@ -89,6 +90,35 @@ def test_a_bad_file_names_the_cause(own_file, text, said):
     with pytest.raises(UsageError, match=said) as raised:
         resolve({})
     assert str(own_file) in str(raised.value)
+
+
+WORDS = [
+    "grace",
+    "Batch",
+    "read-only",
+    "=",
+    ":",
+    " ",
+    "\n",
+    '"',
+    "'",
+    "5m",
+    "[",
+    "]",
+    "#",
+    "\0",
+    "1",
+]
+
+
+@hypothesis_settings(suppress_health_check=list(HealthCheck))
+@given(st.lists(st.sampled_from(WORDS), max_size=10))
+def test_any_file_is_read_or_refused(own_file, words):
+    own_file.write_text("".join(words))
+    try:
+        assert resolve({}).grace_seconds == 120 or "grace" in words
+    except UsageError as error:
+        assert str(own_file) in str(error)  # noqa: PT017
 
 
 def test_flags_beat_variables_beat_the_user_beat_the_site(own_file, site_file, monkeypatch):
