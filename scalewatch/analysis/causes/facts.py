@@ -47,7 +47,7 @@ def facts_of(log: LogText) -> LogFacts:
 def _is_fatal(story: Story, text: str) -> bool:
     if not (story.cause and CAUSES[story.cause].fatal and story.gave_up) or story.relaunched:
         return False
-    return _ends_in_it(story, text)
+    return not all(event.sign.weak for event in story.evidence) and _ends_in_it(story, text)
 
 
 def _was_a_blip(story: Story, text: str) -> bool:

@@ -142,6 +142,20 @@ class Story:
         if self.cause == "memory-paused":
             self._acquit()
 
+    def _on_touched_memory_limit(self, event: Event) -> None:
+        if self.unexplained and self.cause is None:
+            self._blame("out-of-memory", event)
+
+    def _on_allocation_refused(self, event: Event) -> None:
+        if not self.has_registered and self.cause is None:  # later on it is a task's error
+            self._blame("out-of-memory", event)
+
+    def _on_own_drain(self, event: Event) -> None:
+        latest = self.evidence[-3:]
+        if self.cause == "preempted" and all("DRAIN_" in seen.line for seen in latest):
+            self._acquit()
+        self._blame("cancelled", event)
+
     def _on_stall(self, event: Event) -> None:
         self._stall = event
 

@@ -32,7 +32,8 @@ SIGNS: Signs = {
         Sign("job killed: ", r"job killed: p?v?mem", final=True),
         Sign("exceeds job ", r"limit \"[hs]_(?:vmem|rss|data)"),
         *saying("has gone over memory limit", "has gone over cgroup memory limit", "OOMKilled"),
-        Sign("Cgroup mem", "limit exceeded"),
+        Sign("Cgroup mem", r"limit exceeded: *\S"),
+        Sign("_PERIODIC_", "(?i)due to (?:high )?memory", weak=True),
         *saying("exceeded request_memory", "The node was low on resource: memory"),
         # R and C++, under a limit on address space
         *saying("Error: cannot allocate vector of size", "instance of 'std::bad_alloc'"),
@@ -48,6 +49,7 @@ SIGNS: Signs = {
         *saying("exceeded hard wallclock time", "exceeded soft wallclock time", "h_rt limit"),
         *saying("exceeded allowed execute duration", "exceeded allowed job duration"),
         Sign("exceeded its walltime limit"),
+        Sign("_PERIODIC_", "(?i)due to (?:wall ?(?:clock|time)|job running for more than)"),
         *saying("CPU time limit exceeded", "longer than the specified deadline"),
     ),
     "preempted": (
@@ -55,6 +57,7 @@ SIGNS: Signs = {
         *saying("DRAIN_NODE_REASON_PREEMPTION", "AUTOSCALER_DRAIN_PREEMPTED"),
         *saying("imminent node shutdown", "Server.SpotInstanceTermination"),
         *saying("Preempted in order to admit", "instance-terminated-no-capacity"),
+        Sign("Host EC2 (instance ", r"\) terminated"),
     ),
     "native-crash": (
         *_by_signal("Segmentation fault", "Illegal instruction", "Bus error", "Aborted"),
@@ -74,6 +77,7 @@ SIGNS: Signs = {
         Sign("Exiting on signal ", r"signal (?:2|15)\b"),
         Sign("Reason: signal-"),
         *saying("TERM_OWNER", "TERM_ADMIN", "TERM_FORCE_", "TERM_EXTERNAL_SIGNAL"),
+        *saying("TERM_BUCKET_KILL", "TERM_REQUEUE_OWNER", "TERM_REQUEUE_ADMIN"),
         *saying(
             "Job deleted at request of",
             "Job was aborted",

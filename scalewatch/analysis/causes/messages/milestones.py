@@ -20,6 +20,8 @@ FIRST: Signs = {
         *saying("shutting down worker"),  # clustermq
         Sign(" limit reached", r"Daemon (?:idletime|walltime|task|maxtasks)"),  # mirai
     ),
+    # Ray drains its node as "preempted" on any SIGTERM, and gives this as the reason.
+    "own-drain": saying("Node received SIGTERM; draining"),
     # What Dask says both at a routine scale-down and after a worker was given up for dead.
     "dropped": saying(
         "Scheduler was unaware of this worker",
@@ -44,6 +46,13 @@ LAST: Signs = {
         # crew is silent, but its metrics name the task that it was handed.
         Sign("__AUTOMETRIC__|", r"\|(?!__DEFAULT__)[^|]+\|__AUTOMETRIC__$"),
         Sign("> ", r"\| > (?:DO_SETUP|DO_CALL|DO_CHUNK|call \d)"),
+    ),
+    # PBS writes this, with no details, whenever the limit was touched: by the page cache too.
+    "touched-memory-limit": (Sign("Cgroup mem", "limit exceeded", weak=True),),
+    "allocation-refused": (
+        Sign("MemoryError", r"^(?:\d+: )?MemoryError\b", weak=True),
+        Sign("[Errno 12] Cannot allocate memory", r"^(?:\d+: )?OSError", weak=True),
+        Sign("OpenBLAS error: Memory allocation still failed", weak=True),
     ),
     "resume": saying("Resuming worker"),
     "stall": (Sign("Event loop was unresponsive in Worker", r" for (?:[6-9]\d|\d{3,})\.\d+s"),),
@@ -76,7 +85,7 @@ BYSTANDER = (
     r"^(?:Exception|Traceback|args|kwargs|Key|Task|Function): +['\"(<{\[]"
     r"|^\s*(?:raise |except |File \"|#|\++ |> |\"|f\"|logger\.)"
     r"|(?i:\boptional\b|falling back|fall back|\bignor(?:ed|ing)\b|jupyter.server)"
-    r"|(?i:(?<![-/])(?:dashboard|bokeh))"
+    r"|(?i:(?<![-/])(?<!Ray component )(?:dashboard|bokeh))"
     r"|(?:Import|User|Future|Deprecation|VersionMismatch)Warning|RuntimeWarning: numpy|\bulimit: "
     r"|HTTPS?ConnectionPool|urllib3|urlopen|Retrying \(Retry|^(?:curl|wget|fatal|sudo|ssh):"
     r"|usage.stats|dso_loader|[Cc]ould not load dynamic library|^Warning in |stale lock"

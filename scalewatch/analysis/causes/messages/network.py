@@ -4,7 +4,9 @@ from scalewatch.analysis.causes.messages.sign import Sign, Signs, saying
 
 _REGISTRATION = r"(?:add_worker|heartbeat_worker|add_nanny|register_nanny|handle_\w+)\(\)"
 _OWN_MODULE = r"on <module '(?:dask|distributed|cloudpickle|ray)\b"
-_NNG_NO_ANSWER = r"\b\d\d? \| (?:Timed out|Connection refused|Destination unreachable)"
+_R_ERROR = r"^(?:Error[^:]*: | +)"  # a long call pushes the message on to the next line
+# An errorValue is a result that a task printed, and not the daemon's own failure.
+_NNG_NO_ANSWER = r"(?<!' int )\b\d\d? \| (?:Timed out|Connection refused|Destination unreachable)"
 
 SIGNS: Signs = {
     "tls-clock-skew": saying(
@@ -59,6 +61,7 @@ SIGNS: Signs = {
         Sign("exceeds max_", r"exceeds max_\w+_len"),
         *saying("Python minor versions differ", "Client Ray installation incompatible"),
         Sign("cannot read workspace version"),
+        Sign("is not an exported object", "namespace:(?:crew|mirai|nanonext)'", weak=True),
     ),
     "slow-start": (
         Sign("Failed to start worker process.  Restarting", retries=True),
@@ -70,6 +73,9 @@ SIGNS: Signs = {
         Sign("is not a valid network interface"),
         Sign("doesn't have an IPv4 address"),
         Sign("Cannot assign requested address"),
+        Sign("psutil.net_if_addrs()[ifname]", weak=True),  # the KeyError of an older Dask
+        # With no route to the scheduler. The look-up of a public address fails harmlessly.
+        Sign("defaulting to '127.", r"for reaching '(?!8\.8\.8\.8|2001:4860:)", weak=True),
     ),
     "port-in-use": (
         *saying("Address already in use", "address already in use", "Address in use"),
@@ -90,9 +96,8 @@ SIGNS: Signs = {
         Sign("Connection to scheduler broken", final=True),
         Sign("scheduler-connection-broken", final=True),
         *saying("Heartbeat to scheduler failed", "Failed to communicate with scheduler during"),
-        *saying("GCS is not backed by a DB and restarted", "GCS has crashed", final=True),
-        Sign("Lost connection to GCS"),
-        Sign("scheduler-connection-lost", final=True),
+        Sign("GCS is not backed by a DB and restarted", final=True),
+        Sign("Unexpected peer disconnect", rf"{_R_ERROR}Unexpected peer disconnect$"),  # clustermq
     ),
     "scheduler-unreachable": (
         Sign("Unable to connect to GCS", retries=True),
@@ -110,6 +115,9 @@ SIGNS: Signs = {
         Sign("ConnectionRefusedError"),
         Sign(" | ", _NNG_NO_ANSWER),
         Sign("sync with dispatcher", "timed out|failed"),
+        Sign(
+            "Connection failed after ", rf"{_R_ERROR}Connection failed after \d+ ms$"
+        ),  # clustermq
     ),
 }
 

@@ -14,6 +14,7 @@ class Sign(NamedTuple):
     final: bool = False  # whatever prints it gives up
     retries: bool = False  # whatever prints it will try again
     after_join: bool = False  # it is the worker's own trouble even once registered, not a task's
+    weak: bool = False  # it names a cause, but alone it never proves a job dead
 
 
 Signs = dict[str, tuple[Sign, ...]]
