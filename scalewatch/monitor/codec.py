@@ -1,8 +1,9 @@
 """The model's values as JSON: packed for sharing, or by field name for files that must last."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import chain, groupby, repeat
+from operator import ne
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
@@ -51,6 +52,17 @@ def packers(kind: Any) -> tuple[_Convert, _Convert]:
     return _same, _same
 
 
+def _runs(column: tuple[Any, ...]) -> tuple[Sequence[Any], Sequence[int]]:
+    """Values with their counts, or every value and no counts when few repeat."""
+    if column.count(column[0]) == len(column):
+        return column[:1], (len(column),)
+    middle = column[len(column) // 2 :][:8]
+    if all(map(ne, middle, middle[1:])):
+        return column, ()
+    runs = [(value, len(list(run))) for value, run in groupby(column)]
+    return [value for value, _ in runs], [count for _, count in runs]
+
+
 def _column_packers(kind: Any) -> tuple[_Convert, _Convert]:
     """By column, with repeats counted: 10,000 queued jobs differ in only a few fields."""
     fields = [packers(field) for field in kind.__annotations__.values()]
@@ -58,10 +70,7 @@ def _column_packers(kind: Any) -> tuple[_Convert, _Convert]:
     def pack(records: Iterable[Any]) -> list[Any]:
         columns = []
         for (pack_field, _), column in zip(fields, zip(*records, strict=True), strict=False):
-            runs = [(value, len(list(run))) for value, run in groupby(column)]
-            values, counts = zip(*runs, strict=True)
-            if len(runs) > len(column) // 2:
-                values, counts = column, ()
+            values, counts = _runs(column)
             columns.append([values if pack_field is _same else [*map(pack_field, values)], counts])
         return columns
 

@@ -100,7 +100,7 @@ class Monitor:
             shown = source.shown
             # The first queue reading is on screen sooner if packing it for others waits a moment.
             first = shown is None and isinstance(source, QueueSource) and source.ref.controller
-            source.update("pane", self._show_before_sharing if first else self._changed.set)
+            source.update("pane", self._show_before_sharing if first else None)
             if source.shown is not shown:
                 self._changed.set()
             pause = source.due_at("pane") - time.time()

@@ -4,6 +4,7 @@ import contextlib
 import json
 import time
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 
 from scalewatch.analysis.placement import bind
 from scalewatch.analysis.tracking import track_jobs
@@ -22,6 +23,7 @@ from scalewatch.monitor.source import Source
 
 _LOOKUP_BUDGET_SECONDS = 0.5
 _SHORTEST_STIR_SECONDS = 5.0
+_OUTLINE = attrgetter("id", "state", "run")
 
 
 class QueueSource(Source[QueueState]):
@@ -102,7 +104,8 @@ class QueueSource(Source[QueueState]):
             notes.append(f"{plural(scripts.postponed, 'running job')} not yet checked for workers.")
         for why, ids in _unreadable(jobs, scripts.errors).items():
             notes.append(f"Not checked for workers, {plural(len(ids), 'job')} ({ids[0]}): {why}.")
-        changed = scripts.postponed or _outline(before.jobs) != _outline(jobs)
+        was, now_is = _outline(before.jobs), _outline(jobs)
+        changed = scripts.postponed or (was != now_is and set(was) != set(now_is))
         state = QueueState(
             jobs, scripts.launches, scripts.stand_ins, scripts.errors, {}, {},
             now if changed else before.changed_at, tuple(notes), queue.next_seconds,
@@ -142,8 +145,8 @@ def _is_worker(state: QueueState, job: Job) -> bool:
     return launch is not None and bool(launch.engine)
 
 
-def _outline(jobs: Iterable[Job]) -> set[tuple[str, str, str]]:
-    return {(job.id, job.state, job.run) for job in jobs if job.state != "ended"}
+def _outline(jobs: Iterable[Job]) -> list[tuple[str, str, str]]:
+    return [_OUTLINE(job) for job in jobs if job.state != "ended"]
 
 
 def _unreadable(jobs: Iterable[Job], errors: dict[str, str]) -> dict[str, list[str]]:

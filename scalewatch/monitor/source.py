@@ -119,7 +119,7 @@ class Source(ABC, Generic[T]):
         except (ValueError, TypeError, LookupError, AttributeError):
             pass  # a damaged file is as good as none
 
-    def update(self, need: Need, before_sharing: Callable[[], None] = lambda: None) -> None:
+    def update(self, need: Need, before_sharing: Callable[[], None] | None = None) -> None:
         """Makes `shown` recent enough, asking only if no other process has."""
         with self._lock:
             if self._reuse(need):
@@ -129,7 +129,8 @@ class Source(ABC, Generic[T]):
                     return
                 stamp = self._ask(need == "action")
                 self.stamp, self.shown = stamp, (stamp, self.value)
-                before_sharing()
+                if before_sharing:
+                    before_sharing()
                 self._version = self._folder.save(self.name, self._packed(stamp, self.value))
                 if self.has_brief:
                     brief = self.brief()

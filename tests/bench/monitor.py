@@ -20,13 +20,14 @@ from tests.lab import install
 from tests.lab.notebook import Notebook
 from tests.lab.slurm import Slurm
 from tests.lab.user import MAIN_BIN, User
+from tests.lab.wait import until
 
 PYTHON = MAIN_BIN / "python"
 BARE = (PYTHON, Path(__file__).with_name("bare_textual.py"))
 WITH_DATA = "4 of 4"
 ROUNDS = 7
 SLOWING_SECONDS = 70  # until the queue's cadence has slowed
-QUIET_SECONDS = 180
+QUIET_SECONDS = 200  # from just after a queue reading, this holds three more at any jitter
 
 
 class Lab:
@@ -109,6 +110,15 @@ def large(lab):
     report("status --line / python -c pass", ours, theirs, "s", 5)
 
 
+def await_queue_reading(slurm):
+    def readings():
+        return slurm.rpc_counts().get("REQUEST_JOB_USER_INFO")
+
+    before = readings()
+    until(lambda: readings() != before, 90, "a queue reading", every_s=1)
+    time.sleep(2)
+
+
 def quiet(lab):
     lab.fill_to(10_000)
     with User() as user, Screen(user, install.folder("turm") / "bin/turm", "--me") as screen:
@@ -117,6 +127,7 @@ def quiet(lab):
     with User() as user, Screen(user, "scalewatch") as screen, contextlib.ExitStack() as stack:
         screen.start(WITH_DATA)
         time.sleep(SLOWING_SECONDS)
+        await_queue_reading(lab.slurm)
         one = quiet_cost(lab.slurm, screen, QUIET_SECONDS)
         for _ in range(4):
             stack.enter_context(Screen(user, "scalewatch")).start(WITH_DATA)
@@ -125,6 +136,7 @@ def quiet(lab):
             user.scalewatch("status", "--line")
             time.sleep(2)
 
+        await_queue_reading(lab.slurm)
         five = quiet_cost(lab.slurm, screen, QUIET_SECONDS, status_bar)
     report("CPU when quiet / turm", one.cpu_seconds, turm.cpu_seconds, "s/min", 0.1)
     report("controller calls when quiet / turm", one.calls, turm.calls, "/min", 0.1)

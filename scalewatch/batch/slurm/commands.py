@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 from scalewatch.batch.slurm.jobs import count_gpus
-from scalewatch.batch.slurm.reader import DEADLINE_SECONDS, Row
+from scalewatch.batch.slurm.reader import DEADLINE_SECONDS, OWN_COLUMNS, Row
 from scalewatch.host import commands
 from scalewatch.host.text import clean, safe_line
 from scalewatch.model.errors import FailureKind, SourceError
@@ -59,26 +60,37 @@ def _answer(done: commands.Completed) -> str:
     return done.stdout
 
 
-def _table(argv: Sequence[str], fields: Sequence[str]) -> list[list[str]]:
+def _table(argv: Sequence[str], fields: Sequence[str], own: int = 1) -> Iterator[list[str]]:
+    """Rows that differ only in their first `own` fields share the strings of the rest."""
     # Names pass through raw, with any byte in them, so the marks must be unguessable.
     between, after = f"~{os.urandom(3).hex()}", f"~{os.urandom(3).hex()}"
     layout = ",".join(f"{field}:{between}" for field in fields[:-1]) + f",{fields[-1]}:{after}"
-    text = _answer(_run([*argv, "--noheader", "--all", f"--Format={layout}"]))
-    if text.count(after) > MAX_JOBS:
+    command = [*argv, "--noheader", "--all", f"--Format={layout}"]
+    *records, rest = _answer(_run(command)).split(after + "\n")
+    if len(records) > MAX_JOBS:
         raise SourceError(f"{argv[0]} lists more than the limit of {MAX_JOBS:,} jobs", "limit")
-    *records, rest = text.split(after + "\n")
-    rows = [record.split(between) for record in records]
-    if rest.strip() or not set(map(len, rows)) <= {len(fields)}:
-        sample = safe_line(rest.strip() or records[0], 80)
-        raise SourceError(f"{argv[0]} did not print the fields asked for: {sample}", "protocol")
-    return rows
+    tails: dict[str, list[str]] = {}
+    for record in [rest] if rest.strip() else records:
+        row = record.split(between, own)
+        if (tail := row.pop()) not in tails:
+            tails[tail] = tail.split(between)
+        row += tails[tail]
+        if len(row) != len(fields) or record is rest:
+            sample = safe_line(record.strip(), 80)
+            raise SourceError(f"{argv[0]} did not print the fields asked for: {sample}", "protocol")
+        yield row
 
 
 class CommandsReader:
     def rows(self, user: str) -> list[Row]:
         # --local saves the call that asks about a federation.
         query = ["squeue", f"--user={user}", "--states=all", "--array", "--local"]
-        return [tuple.__new__(Row, values) for values in _table(query, _FIELDS)]
+        columns = sorted(Row._fields, key=lambda column: column not in OWN_COLUMNS)
+        fields = [_FIELDS[Row._fields.index(column)] for column in columns]
+        in_order = itemgetter(*map(columns.index, Row._fields))
+        return [
+            tuple.__new__(Row, in_order(row)) for row in _table(query, fields, len(OWN_COLUMNS))
+        ]
 
     def scripts(self, numbers: Sequence[str]) -> dict[str, str]:
         found: dict[str, str] = {}

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from scalewatch.batch.slurm import hostlist, reasons
 from scalewatch.batch.slurm.logs import log_paths
-from scalewatch.batch.slurm.reader import Row
+from scalewatch.batch.slurm.reader import OWN_COLUMNS, Row
 from scalewatch.host.text import clean, clean_shared
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Pairs
@@ -20,12 +20,10 @@ _TEMPORARY = re.compile(r"/tmp[a-z0-9_]{8}\.sh$|/Rtmp\w+/")
 _UNIT_BYTES = {"K": 1 << 10, "M": 1 << 20, "": 1 << 20, "G": 1 << 30, "T": 1 << 40, "P": 1 << 50}
 _CLOCK_NOISE_SECONDS = 5
 _NO_VALUE = 0xFFFFFFFE
-_OWN_COLUMNS = ("id", "number", "submitted", "stderr", "stdout", "command")
-_SHARED_BY_TWINS = itemgetter(
-    *(i for i, name in enumerate(Row._fields) if name not in _OWN_COLUMNS)
+_SHARED_BY_TWINS = itemgetter(*(i for i, name in enumerate(Row._fields) if name not in OWN_COLUMNS))
+_AT_ID, _AT_HANDLE, _AT_KEY, _AT_RUN, _AT_LIKELY, _AT_WAIT = map(
+    Job._fields.index, ("id", "handle", "script_key", "run", "likely_worker", "wait_seconds")
 )
-_OWN_FIELDS = ("id", "handle", "script_key", "run", "likely_worker", "wait_seconds")
-_OWN_POSITIONS = tuple(map(Job._fields.index, _OWN_FIELDS))
 
 
 def to_jobs(rows: Sequence[Row], now: float) -> tuple[Job, ...]:
@@ -42,9 +40,9 @@ def to_jobs(rows: Sequence[Row], now: float) -> tuple[Job, ...]:
             continue
         if (fields := twins.get(likeness := _SHARED_BY_TWINS(row))) is None:
             fields = twins[likeness] = list(_to_job(row, now, own_uid))
-        own_values = (row.id, row.number, _script_key(row), row.submitted, *_own_facts(row, second))
-        for position, value in zip(_OWN_POSITIONS, own_values, strict=True):
-            fields[position] = value
+        fields[_AT_ID], fields[_AT_HANDLE] = row.id, row.number
+        fields[_AT_KEY], fields[_AT_RUN] = _script_key(row), row.submitted
+        fields[_AT_LIKELY], fields[_AT_WAIT] = _own_facts(row, second)
         jobs.append(tuple.__new__(Job, fields))
     return tuple(_with_components(jobs) if any("+" in row.id for row in rows) else jobs)
 

@@ -41,6 +41,10 @@ class Row(NamedTuple):
     gres_per_job: str = ""
 
 
+# What differs between waiting jobs that are otherwise twins.
+OWN_COLUMNS = ("id", "number", "submitted", "stderr", "stdout", "command")
+
+
 class Reader(Protocol):
     """Every method raises SourceError when Slurm cannot be reached."""
 
