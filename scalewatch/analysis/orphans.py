@@ -32,9 +32,7 @@ def prove_gone(
     if is_loopback(reading.target.address) and not placed.queue.ref.local:
         seen_alive = seen_alive and _had_a_worker_there(placed, reading)
     proof = _by_the_rules(placed, reading, scheduler_jobs, rules, seen_alive)
-    log = placed.log if log_is_current(placed) else None
-    # In an appended log, `has_registered` alone may be an earlier run's.
-    registered = log and log.has_registered and (log.registered_to or log.cause == "scheduler-lost")
+    registered = placed.log is not None and placed.log.has_registered and log_is_current(placed)
     old = job.state == "running" and job.run_seconds >= rules.zombie_after_seconds
     ended = stamp.failure.kind in ("ended", "vacant")
     if proof.gone and not (placed.launch.launcher or seen_alive or registered or old or ended):

@@ -17,6 +17,7 @@ from scalewatch.model.errors import SourceError
 from scalewatch.model.limits import MAX_REPLY_BYTES
 
 _CHUNK_BYTES = 1 << 20
+_TRICKLE_BYTES = 1 << 15
 _children: set[int] = set()
 _closing = threading.Event()
 
@@ -108,6 +109,8 @@ def _exchange(
                         child.stdin.close()
                 elif chunk := os.read(key.fd, _CHUNK_BYTES):
                     key.data.extend(chunk)
+                    if len(chunk) < _TRICKLE_BYTES < len(key.data):
+                        time.sleep(0.004)  # a long answer, written a page at a time
                 else:
                     selector.unregister(key.fileobj)
             if len(out) + len(err) > limit_bytes:

@@ -108,7 +108,8 @@ class Story:
         if self._exited or self.gave_up or self.cause in ("walltime", "preempted", "cancelled"):
             self.relaunched = self._outdated = True
             self._joined = False
-            self.registered_to = ""  # an appended log's earlier run may have had another scheduler
+            # An appended log's earlier run may have had another scheduler.
+            self.registered_to, self.has_registered = "", False
             self._dials = self._dials_due = 0
         if self.cause and CAUSES[self.cause].outlived:
             self._acquit()
