@@ -19,6 +19,7 @@ from scalewatch.monitor.source import Need, Source
 from scalewatch.settings import Settings
 
 _GATHER_SECONDS = 0.05  # after the first frame, readings that come together are assessed together
+_HEAD_START_SECONDS = 0.03
 _FIRST_FRAME_SECONDS = 0.25
 _UNASKED_SECONDS = 0.5  # how long a command waits for a system that nobody asked for
 _SWEEP_SECONDS = 3600.0
@@ -37,6 +38,7 @@ class Monitor:
         self._assessed: list[object] = []
         self._subscribers: list[Callable[[Assessment], None]] = []
         self._polled: set[Source[Any]] = set()
+        self._asked = threading.Event()
         self._changed, self._closed = threading.Event(), threading.Event()
 
     def subscribe(self, callback: Callable[[Assessment], None]) -> None:
@@ -48,6 +50,9 @@ class Monitor:
         sys.setswitchinterval(0.001)
         self._changed.set()
         threading.Thread(target=self._keep_assessing, name="assess", daemon=True).start()
+        # The controller's answer is the longest wait, so nothing else loads until it is asked.
+        self._asked.wait(_HEAD_START_SECONDS)
+        self._asked.set()
 
     def close(self) -> None:
         self._closed.set()
@@ -93,6 +98,8 @@ class Monitor:
                 self.folder.sweep()
 
     def _keep_polling(self, source: Source[Any]) -> None:
+        if not isinstance(source, QueueSource) and source not in self._roster.presences[:1]:
+            self._asked.wait()
         while source in self._polled and not self._closed.is_set():
             if isinstance(source, QueueSource) and source.ref.controller and source.shown:
                 source.hurry(self.adapters.stirred_at())
@@ -100,6 +107,8 @@ class Monitor:
             shown = source.shown
             # The first queue reading is on screen sooner if packing it for others waits a moment.
             first = shown is None and isinstance(source, QueueSource) and source.ref.controller
+            if first:
+                self._asked.set()
             source.update("pane", self._show_before_sharing if first else None)
             if source.shown is not shown:
                 self._changed.set()

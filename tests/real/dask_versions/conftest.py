@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.lab import install as lab
@@ -30,6 +32,8 @@ def cluster(shared_cluster):
     start = len(shared_cluster.output())
     yield shared_cluster
     said = shared_cluster.output()[start:]
+    # Dask says this whenever a heartbeat crosses its worker's removal, whoever asked for that.
+    said = re.sub(r".*Received heartbeat from unregistered worker.*", "", said)
     assert not [word for word in ("WARNING", "ERROR", "CRITICAL", "Traceback") if word in said], (
         said
     )
