@@ -75,7 +75,8 @@ def release_consequences(
     lines = [
         f"{cluster.title} is left with {plural(left, 'worker') if left > 0 else 'no workers'}."
     ]
-    sample = next((view for view in (*going, *cluster.live) if view.expected != 0), None)
+    joined = (view for view in cluster.live if view.workers)
+    sample = next((view for view in (*going, *joined, *cluster.live) if view.expected != 0), None)
     if cluster.view is not None and sample is not None:
         engine = monitor.adapters.engine(cluster.engine)
         lines += engine.release_consequences(cluster.view, sample.launch)

@@ -11,6 +11,7 @@ from scalewatch.analysis.index import Batch
 from scalewatch.analysis.join import HostMap, join
 from scalewatch.analysis.orphans import Proof, prove_gone
 from scalewatch.analysis.placement import Placed
+from scalewatch.analysis.running import Answering, running
 from scalewatch.analysis.summary import sentence
 from scalewatch.model.assessment import WORST_FIRST, ClusterView, JobView, Rules, Verdict
 from scalewatch.model.launches import Target
@@ -110,8 +111,8 @@ def _with_an_answer(
         if (share := joined.shares.get(placed.job.id))
         and attendance.last_join_at(share.workers or share.pool[:50]) >= lately
     )
-    answering = verdicts.Answering(state, read_at, joined, hosts, attendance, recent_joiners, rules)
-    return [verdicts.running(placed, answering) for placed in members.live], joined.strays
+    answering = Answering(state, read_at, joined, hosts, attendance, recent_joiners, rules)
+    return [running(placed, answering) for placed in members.live], joined.strays
 
 
 def _proof(placed: Placed, members: Members, rules: Rules) -> Proof:

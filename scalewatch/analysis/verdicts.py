@@ -1,38 +1,17 @@
-"""What one job is. The first rule that fits wins."""
+"""Verdicts that need no answer from a scheduler, and the parts that every verdict is made of."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
 from operator import attrgetter
-from typing import NamedTuple
 
 from scalewatch.analysis import causes
-from scalewatch.analysis.attendance import Attendance
-from scalewatch.analysis.join import HostMap, Join, Share
-from scalewatch.analysis.orphans import Proof, log_is_current
+from scalewatch.analysis.orphans import Proof
 from scalewatch.analysis.placement import Placed
-from scalewatch.model.addresses import is_loopback
 from scalewatch.model.assessment import JobView, Rules, Verdict
-from scalewatch.model.readings import SchedulerState
-from scalewatch.model.words import clock_time, listing, long_duration, plural
+from scalewatch.model.words import clock_time
 
-SILENT_SECONDS = 60.0
 _SAID_OF_WAITING = attrgetter("state", "reason", "start_in_seconds", "cause", "tasks", "node_count")
-_MATCH_WORDS = {"exact": "exactly", "host": "by host only", "count": "by numbers only"}
 
 
-class Answering(NamedTuple):
-    """A scheduler that answers, and how its workers were joined."""
-
-    state: SchedulerState
-    read_at: float
-    join: Join
-    hosts: HostMap
-    attendance: Attendance
-    recent_joiners: Sequence[float]  # when they started, sorted, for jobs that joined lately
-    rules: Rules
-
-
-def _view(placed: Placed, verdict: Verdict, why: str, *evidence: str) -> JobView:
+def plain_view(placed: Placed, verdict: Verdict, why: str, *evidence: str) -> JobView:
     return JobView(
         placed.job,
         placed.launch,
@@ -45,7 +24,7 @@ def _view(placed: Placed, verdict: Verdict, why: str, *evidence: str) -> JobView
     )
 
 
-def _diagnosed(view: JobView) -> JobView:
+def diagnosed(view: JobView) -> JobView:
     diagnosis = causes.decide(view.job, view.log)
     if diagnosis.cause is None:
         return view
@@ -56,14 +35,14 @@ def _diagnosed(view: JobView) -> JobView:
     )
 
 
-def _with_cause_as_why(view: JobView) -> JobView:
-    view = _diagnosed(view)
+def with_cause_as_why(view: JobView) -> JobView:
+    view = diagnosed(view)
     return view._replace(why=causes.explanation(view.cause)) if view.cause else view
 
 
 def ended(placed: Placed, has_joined: bool, rules: Rules) -> JobView:
     job, log = placed.job, placed.log
-    view = _with_cause_as_why(_view(placed, "ended", job.reason or "left the queue"))
+    view = with_cause_as_why(plain_view(placed, "ended", job.reason or "left the queue"))
     if not job.hosts and not job.failed:
         return view._replace(why="cancelled while it was queued" if view.cause else view.why)
     went_wrong = job.failed or view.cause not in (None, "cancelled")
@@ -76,9 +55,7 @@ def ended(placed: Placed, has_joined: bool, rules: Rules) -> JobView:
         never_joined = False
     failed_start = went_wrong and never_joined and placed.expected != 0
     if job.failed and not view.cause:
-        view = view._replace(
-            evidence=log.last_lines[-3:] if log else (), advice=_log_advice(placed)
-        )
+        view = view._replace(evidence=log.last_lines[-3:] if log else (), advice=log_advice(placed))
     lost = job.run_seconds if failed_start else 0.0
     return view._replace(failed_start=failed_start, without_worker_seconds=lost)
 
@@ -95,36 +72,36 @@ def waiting(placed: Placed, twin: JobView | None = None) -> JobView:
     why = job.reason or job.state
     if job.start_in_seconds is not None:
         why += f"; expected to start by {clock_time(placed.read_at + job.start_in_seconds)}"
-    view = _view(placed, "held" if job.state == "held" else "queued", why)
-    return _diagnosed(view) if job.cause else view
+    view = plain_view(placed, "held" if job.state == "held" else "queued", why)
+    return diagnosed(view) if job.cause else view
 
 
 def orphan(placed: Placed, proof: Proof) -> JobView:
     if placed.queue.stamp.failure:
-        return _queue_unread(placed)
+        return queue_unread(placed)
     why = "its scheduler is gone" + "; it is already ending" * placed.job.leaving
-    view = _view(placed, "orphan", why, proof.gone)
+    view = plain_view(placed, "orphan", why, proof.gone)
     if placed.job.state == "running" or placed.job.cause:
-        view = _diagnosed(view)
+        view = diagnosed(view)
     if placed.job.state == "running":
         last_heard = placed.log.modified_epoch if placed.log and placed.log.has_registered else None
         # Only a measure of waste: nothing is decided by it.
         since_joined = placed.read_at - last_heard if last_heard else placed.job.run_seconds
         view = view._replace(without_worker_seconds=max(0, min(since_joined, view.job.run_seconds)))
-    return _cleanable_if_allowed(view)
+    return cleanable_if_allowed(view)
 
 
 def unknown(placed: Placed, why: str, *evidence: str) -> JobView:
-    return _diagnosed(_view(placed, "unknown", why, *evidence))
+    return diagnosed(plain_view(placed, "unknown", why, *evidence))
 
 
-def _queue_unread(placed: Placed) -> JobView:
+def queue_unread(placed: Placed) -> JobView:
     failure = placed.queue.stamp.failure
     why = f"{placed.queue.ref.name} cannot be read, so it may have ended"
-    return _view(placed, "unknown", why, failure.message if failure else "")
+    return plain_view(placed, "unknown", why, failure.message if failure else "")
 
 
-def _obstacle(view: JobView) -> str:
+def obstacle_to_ending(view: JobView) -> str:
     """What keeps scalewatch from ending a job on its own judgement."""
     job, launch = view.job, view.launch
     if not job.own:
@@ -138,172 +115,13 @@ def _obstacle(view: JobView) -> str:
     return job.forbidden
 
 
-def _cleanable_if_allowed(view: JobView) -> JobView:
-    obstacle = _obstacle(view)
+def cleanable_if_allowed(view: JobView) -> JobView:
+    obstacle = obstacle_to_ending(view)
     if not obstacle and view.verdict == "zombie" and view.launch.on_cancel == "hangs-owner":
         obstacle = "cancelling it would leave its controller waiting for ever"
     return view._replace(cleanable=not obstacle, kept_because=obstacle)
 
 
-def running(placed: Placed, scheduler: Answering) -> JobView:
-    """The verdict on a running job whose scheduler answers."""
-    share = scheduler.join.shares.get(placed.job.id, Share())
-    if placed.expected == 0:
-        return _view(placed, "working", "runs the scheduler")
-    if share.short:
-        why = f"{plural(len(share.pool), 'worker')} among {share.peers} jobs; cannot tell whose"
-        view = unknown(placed, why, "its workers have no name or logged address to go by")
-        advice = view.advice or _log_advice(placed) or "Give each worker a name of its own."
-        return view._replace(match=share.match, pool=share.pool, advice=advice)
-    view = _registered(placed, share, scheduler) if share.workers else _absent(placed, scheduler)
-    return view._replace(joined_at=scheduler.attendance.joined_at(share.workers))
-
-
-def _registered(placed: Placed, share: Share, scheduler: Answering) -> JobView:
-    workers, rules = share.workers, scheduler.rules
-    suspects = share.pool + workers if share.pool else workers
-    names = listing([worker.name or worker.address for worker in workers])
-    evidence = [f"registered as {names}, joined {_MATCH_WORDS[share.match or 'exact']}"]
-    evidence += [worker.note for worker in workers[:4]]
-
-    def view(verdict: Verdict, why: str) -> JobView:
-        plain = _view(placed, verdict, why, *evidence)
-        return plain._replace(workers=workers, match=share.match, pool=share.pool)
-
-    # In a shared pool, a stalled worker could be any of the jobs'.
-    for worker in workers if share.peers == 1 else ():
-        if worker.silent_seconds >= SILENT_SECONDS:
-            silence = long_duration(worker.silent_seconds)
-            return _diagnosed(view("stalled", f"no heartbeat for {silence}"))
-        if worker.paused:
-            return _diagnosed(view("stalled", "paused, as a worker does when memory is short"))
-    expected = placed.expected or len(workers)
-    if len(workers) < expected:
-        missing_for = scheduler.attendance.missing_for(placed, scheduler.read_at)
-        if missing_for >= rules.grace_seconds and not placed.queue.stamp.failure:
-            why = f"{expected - len(workers)} of its {expected} workers are missing"
-            return _diagnosed(view("partial", why))
-    if any(worker.busy is None for worker in suspects):
-        return view("working", "registered; whether it has a task cannot be seen")
-    resting = sum(not (worker.busy or worker.worked) for worker in share.pool)
-    if share.peers > 1 and scheduler.state.view.anonymous and 0 < resting < len(share.pool):
-        why = f"{resting} of the {len(share.pool)} workers that may be its own are idle"
-        advice = "It can be released once all of them are idle; one job per node tells them apart."
-        return view("unknown", why)._replace(advice=advice)
-    if any(worker.busy or worker.worked for worker in suspects):
-        why = (
-            "has tasks" if share.peers == 1 else "it or a job that it cannot be told from has tasks"
-        )
-        return view("working", next((w.note for w in workers if w.note and share.peers == 1), why))
-    since = max(scheduler.state.idle_since.get(w.address, scheduler.read_at) for w in suspects)
-    idle = view("idle", "no tasks")._replace(idle_since=since)
-    obstacle = _obstacle(idle) or _release_obstacle(placed, share, scheduler, expected)
-    return idle._replace(releasable=not obstacle, kept_because=obstacle)
-
-
-def _release_obstacle(placed: Placed, share: Share, scheduler: Answering, expected: int) -> str:
-    if placed.queue.stamp.failure:
-        return f"{placed.queue.ref.name} cannot be read"
-    if len(share.workers) < expected:
-        return "some of its workers have not registered"
-    if placed.expected is None and scheduler.join.loose:
-        return "it may have more workers than are tied to it"
-    if share.match == "exact":
-        return ""
-    # A crashed node leaves its connection open and idle, where it could pass for a newer job's.
-    age = scheduler.read_at - placed.started_at
-    if all((worker.idle_seconds or 0.0) > age + 5 for worker in share.pool):
-        return "the workers that could be its own were all there before it started"
-    sole = share.match == "host" and share.peers == 1
-    if share.balanced and not placed.doubt and (sole or scheduler.state.view.anonymous):
-        return ""
-    return "its workers cannot be told from other jobs' workers"
-
-
-def _absent(placed: Placed, scheduler: Answering) -> JobView:
-    job, rules, attendance = placed.job, scheduler.rules, scheduler.attendance
-    if placed.queue.stamp.failure:
-        return _queue_unread(placed)
-    if placed.doubt:
-        return unknown(placed, placed.doubt)._replace(advice=_log_advice(placed))
-    if job.suspended or job.leaving:
-        return unknown(placed, "suspended" if job.suspended else "already ending")
-    if attendance.left_at(placed) > placed.read_at:
-        return _view(placed, "unknown", AWAITING_QUEUE)
-    # No job can have been missing for longer than this scheduler has existed.
-    most = scheduler.state.view.age_seconds or float("inf")
-    missing_for = min(attendance.missing_for(placed, scheduler.read_at), most)
-    has_joined = attendance.has_joined(placed)
-    how_long = f" for {long_duration(missing_for)}" if missing_for >= 1 else ""
-    absent = f"no worker{how_long}, while its scheduler answers"
-    age = min(scheduler.read_at - placed.started_at, most)
-    fatal = _is_fatal(placed)
-    doubt = _zombie_doubt(placed, scheduler, fatal) if age >= rules.grace_seconds else ""
-    if age < rules.grace_seconds or (job.staging and not fatal):
-        view = _diagnosed(_view(placed, "starting", job.reason or "no worker yet"))
-    elif placed.launch.runs_scheduler:
-        view = _diagnosed(_view(placed, "partial", "runs the scheduler, but no worker", absent))
-    elif fatal and not doubt:
-        view = _cleanable_if_allowed(_with_cause_as_why(_view(placed, "zombie", "", absent)))
-    elif not doubt and _is_overdue(placed, missing_for, scheduler):
-        why = f"presumed dead: no worker for {long_duration(missing_for)}"
-        view = _cleanable_if_allowed(_diagnosed(_view(placed, "zombie", why, absent)))
-        view = view._replace(presumed=True)
-    elif has_joined and missing_for < rules.grace_seconds:
-        view = _diagnosed(_view(placed, "starting", "its worker left, and may be restarting"))
-    else:
-        view = _with_cause_as_why(_view(placed, "late", _log_in_brief(placed), absent, doubt))
-    return view._replace(
-        without_worker_seconds=missing_for,
-        failed_start=fatal and not has_joined,
-        advice=view.advice or _log_advice(placed),
-    )
-
-
-AWAITING_QUEUE = "its worker has just left; waiting for the next queue reading"
-
-
-def _is_fatal(placed: Placed) -> bool:
-    return causes.decide(placed.job, placed.log if log_is_current(placed) else None).fatal
-
-
-def _zombie_doubt(placed: Placed, scheduler: Answering, fatal: bool) -> str:
-    """Why a worker of this job might be at work after all."""
-    hosts = placed.job.hosts
-    if not all(scheduler.hosts.is_elsewhere(worker, hosts) for worker in scheduler.join.loose):
-        count = plural(len(scheduler.join.loose), "registered worker")
-        return f"not a zombie while {count} cannot be tied to a job"
-    assert placed.target is not None
-    foreign = is_loopback(placed.target.address) and not placed.queue.ref.local
-    if foreign and not fatal and not scheduler.attendance.was_seen(placed):
-        return "not a zombie: on its node, that loopback address may be another scheduler"
-    return ""
-
-
-def _is_overdue(placed: Placed, missing_for: float, scheduler: Answering) -> bool:
-    limit = scheduler.rules.zombie_after_seconds
-    if missing_for < limit:
-        return False
-    together = max(60.0, limit / 2)
-    starts = scheduler.recent_joiners
-    nearest = bisect_left(starts, placed.started_at - together)
-    return nearest == len(starts) or starts[nearest] > placed.started_at + together
-
-
-def _log_in_brief(placed: Placed) -> str:
-    log = placed.log
-    if not placed.job.logs:
-        return "no worker yet, and it keeps no log"
-    if log is None:
-        return "no worker yet, and no log of its own"
-    if not log.last_lines:
-        return "its log cannot be read" if log.error and "exist" not in log.error else _EMPTY
-    return "its worker left and has not come back" if log.has_registered else "still starting up"
-
-
-_EMPTY = "nothing in its log yet"
-
-
-def _log_advice(placed: Placed) -> str:
+def log_advice(placed: Placed) -> str:
     line = placed.launch.log_advice or placed.queue.ref.log_advice
     return f"Turn logging on to see why: {line}" if line and not placed.job.logs else ""

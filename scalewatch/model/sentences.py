@@ -32,7 +32,7 @@ def workers_figure(cluster: ClusterView) -> str:
     count, stale = "?" if registered is None else f"{registered:,}", ""
     if registered is None and cluster.view is not None and cluster.jobs_running:
         count, stale = f"{len(cluster.view.workers):,}", " (stale)"
-    return f"{count}{'' if expected is None else f' of {expected:,}'}{stale}"
+    return f"{count}{'' if not expected else f' of {expected:,}'}{stale}"
 
 
 def lost_figure(cluster: ClusterView) -> str:

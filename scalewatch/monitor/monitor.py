@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from scalewatch.analysis.assess import Assessor
-from scalewatch.analysis.verdicts import AWAITING_QUEUE
+from scalewatch.analysis.running import AWAITING_QUEUE
 from scalewatch.model.assessment import Assessment, ClusterView, JobView
-from scalewatch.model.errors import SourceError, UsageError, describe_bug
+from scalewatch.model.errors import UsageError, describe_bug
 from scalewatch.model.workers import TaskSample
 from scalewatch.monitor.adapters import Adapters
 from scalewatch.monitor.overview import with_overview
@@ -210,29 +210,10 @@ class Monitor:
 
     def read_log(self, view: JobView) -> list[str]:
         """The most telling of a job's logs, as clean lines. Raises SourceError."""
-        from scalewatch.host.text import safe_lines
+        from scalewatch.monitor.log_lines import log_lines
 
-        job, errors, texts = view.job, [], []
-        if not job.logs:
-            started = job.state == "running" or job.hosts
-            refs = (q.ref for q in self._roster.queues.values() if q.ref.batch == job.batch)
-            line = view.launch.log_advice or next((ref.log_advice for ref in refs), "")
-            off = f"it keeps no log; turn logging on with {line}" if line else "it keeps no log"
-            raise SourceError(off if started else "it has not started, so it has no log")
-        for path in job.logs:
-            try:
-                if log := self.adapters.batch(job.batch).read_log(job, path):
-                    if view.log and view.log.last_lines and log.signature == view.log.signature:
-                        return safe_lines(log.text)
-                    texts.append(log.text)
-            except SourceError as error:
-                errors.append(error)
-        if texts:
-            return next((safe_lines(text) for text in texts if text.strip()), [])
-        if view.log and view.log.last_lines:
-            kept = dict.fromkeys((*view.log.evidence, *view.log.last_lines))
-            return [f"[{errors[0]}; these lines were kept from it]", *kept]
-        raise errors[0] if errors else SourceError("its log cannot be read")
+        refs = (q.ref for q in list(self._roster.queues.values()) if q.ref.batch == view.job.batch)
+        return log_lines(self.adapters, view, next((ref.log_advice for ref in refs), ""))
 
     def read_tasks(self, cluster: ClusterView) -> TaskSample:
         if (target := cluster.target) is None:

@@ -1,0 +1,195 @@
+"""The verdict on a running job whose scheduler answers. The first rule that fits wins."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from scalewatch.analysis import causes
+from scalewatch.analysis.attendance import Attendance
+from scalewatch.analysis.join import HostMap, Join, Share
+from scalewatch.analysis.orphans import log_is_current
+from scalewatch.analysis.placement import Placed
+from scalewatch.analysis.verdicts import (
+    cleanable_if_allowed,
+    diagnosed,
+    log_advice,
+    obstacle_to_ending,
+    plain_view,
+    queue_unread,
+    unknown,
+    with_cause_as_why,
+)
+from scalewatch.model.addresses import is_loopback
+from scalewatch.model.assessment import JobView, Rules, Verdict
+from scalewatch.model.readings import SchedulerState
+from scalewatch.model.words import listing, long_duration, plural
+
+SILENT_SECONDS = 60.0
+AWAITING_QUEUE = "its worker has just left; waiting for the next queue reading"
+_EMPTY = "nothing in its log yet"
+_MATCH_WORDS = {"exact": "exactly", "host": "by host only", "count": "by numbers only"}
+
+
+class Answering(NamedTuple):
+    """A scheduler that answers, and how its workers were joined."""
+
+    state: SchedulerState
+    read_at: float
+    join: Join
+    hosts: HostMap
+    attendance: Attendance
+    recent_joiners: Sequence[float]  # when they started, sorted, for jobs that joined lately
+    rules: Rules
+
+
+def running(placed: Placed, scheduler: Answering) -> JobView:
+    """The verdict on a running job whose scheduler answers."""
+    share = scheduler.join.shares.get(placed.job.id, Share())
+    if placed.expected == 0:
+        return plain_view(placed, "working", "runs the scheduler")
+    if share.short:
+        why = f"{plural(len(share.pool), 'worker')} among {share.peers} jobs; cannot tell whose"
+        view = unknown(placed, why, "its workers have no name or logged address to go by")
+        advice = view.advice or log_advice(placed) or "Give each worker a name of its own."
+        return view._replace(match=share.match, pool=share.pool, advice=advice)
+    view = _registered(placed, share, scheduler) if share.workers else _absent(placed, scheduler)
+    return view._replace(joined_at=scheduler.attendance.joined_at(share.workers))
+
+
+def _registered(placed: Placed, share: Share, scheduler: Answering) -> JobView:
+    workers, rules = share.workers, scheduler.rules
+    suspects = share.pool + workers if share.pool else workers
+    names = listing([worker.name or worker.address for worker in workers])
+    evidence = [f"registered as {names}, joined {_MATCH_WORDS[share.match or 'exact']}"]
+    evidence += [worker.note for worker in workers[:4]]
+
+    def view(verdict: Verdict, why: str) -> JobView:
+        plain = plain_view(placed, verdict, why, *evidence)
+        return plain._replace(workers=workers, match=share.match, pool=share.pool)
+
+    # In a shared pool, a stalled worker could be any of the jobs'.
+    for worker in workers if share.peers == 1 else ():
+        if worker.silent_seconds >= SILENT_SECONDS:
+            silence = long_duration(worker.silent_seconds)
+            return diagnosed(view("stalled", f"no heartbeat for {silence}"))
+        if worker.paused:
+            return diagnosed(view("stalled", "paused, as a worker does when memory is short"))
+    expected = placed.expected or len(workers)
+    if len(workers) < expected:
+        missing_for = scheduler.attendance.missing_for(placed, scheduler.read_at)
+        if missing_for >= rules.grace_seconds and not placed.queue.stamp.failure:
+            why = f"{expected - len(workers)} of its {expected} workers are missing"
+            return diagnosed(view("partial", why))
+    if any(worker.busy is None for worker in suspects):
+        return view("working", "registered; whether it has a task cannot be seen")
+    resting = sum(not (worker.busy or worker.worked) for worker in share.pool)
+    if share.peers > 1 and scheduler.state.view.anonymous and 0 < resting < len(share.pool):
+        why = f"{resting} of the {len(share.pool)} workers that may be its own are idle"
+        advice = "It can be released once all of them are idle; one job per node tells them apart."
+        return view("unknown", why)._replace(advice=advice)
+    if any(worker.busy or worker.worked for worker in suspects):
+        why = (
+            "has tasks" if share.peers == 1 else "it or a job that it cannot be told from has tasks"
+        )
+        return view("working", next((w.note for w in workers if w.note and share.peers == 1), why))
+    since = max(scheduler.state.idle_since.get(w.address, scheduler.read_at) for w in suspects)
+    idle = view("idle", "no tasks")._replace(idle_since=since)
+    obstacle = obstacle_to_ending(idle) or _release_obstacle(placed, share, scheduler, expected)
+    return idle._replace(releasable=not obstacle, kept_because=obstacle)
+
+
+def _release_obstacle(placed: Placed, share: Share, scheduler: Answering, expected: int) -> str:
+    if placed.queue.stamp.failure:
+        return f"{placed.queue.ref.name} cannot be read"
+    if len(share.workers) < expected:
+        return "some of its workers have not registered"
+    if placed.expected is None and scheduler.join.loose:
+        return "it may have more workers than are tied to it"
+    if share.match == "exact":
+        return ""
+    # A crashed node leaves its connection open and idle, where it could pass for a newer job's.
+    age = scheduler.read_at - placed.started_at
+    if all((worker.idle_seconds or 0.0) > age + 5 for worker in share.pool):
+        return "the workers that could be its own were all there before it started"
+    sole = share.match == "host" and share.peers == 1
+    if share.balanced and not placed.doubt and (sole or scheduler.state.view.anonymous):
+        return ""
+    return "its workers cannot be told from other jobs' workers"
+
+
+def _absent(placed: Placed, scheduler: Answering) -> JobView:
+    job, rules, attendance = placed.job, scheduler.rules, scheduler.attendance
+    if placed.queue.stamp.failure:
+        return queue_unread(placed)
+    if placed.doubt:
+        return unknown(placed, placed.doubt)._replace(advice=log_advice(placed))
+    if job.suspended or job.leaving:
+        return unknown(placed, "suspended" if job.suspended else "already ending")
+    if attendance.left_at(placed) > placed.read_at:
+        return plain_view(placed, "unknown", AWAITING_QUEUE)
+    # No job can have been missing for longer than this scheduler has existed.
+    most = scheduler.state.view.age_seconds or float("inf")
+    missing_for = min(attendance.missing_for(placed, scheduler.read_at), most)
+    has_joined = attendance.has_joined(placed)
+    how_long = f" for {long_duration(missing_for)}" if missing_for >= 1 else ""
+    absent = f"no worker{how_long}, while its scheduler answers"
+    age = min(scheduler.read_at - placed.started_at, most)
+    fatal = _is_fatal(placed)
+    doubt = _zombie_doubt(placed, scheduler, fatal) if age >= rules.grace_seconds else ""
+    if age < rules.grace_seconds or (job.staging and not fatal):
+        view = diagnosed(plain_view(placed, "starting", job.reason or "no worker yet"))
+    elif placed.launch.runs_scheduler:
+        view = diagnosed(plain_view(placed, "partial", "runs the scheduler, but no worker", absent))
+    elif fatal and not doubt:
+        view = cleanable_if_allowed(with_cause_as_why(plain_view(placed, "zombie", "", absent)))
+    elif not doubt and _is_overdue(placed, missing_for, scheduler):
+        why = f"presumed dead: no worker for {long_duration(missing_for)}"
+        view = cleanable_if_allowed(diagnosed(plain_view(placed, "zombie", why, absent)))
+        view = view._replace(presumed=True)
+    elif has_joined and missing_for < rules.grace_seconds:
+        view = diagnosed(plain_view(placed, "starting", "its worker left, and may be restarting"))
+    else:
+        view = with_cause_as_why(plain_view(placed, "late", _log_in_brief(placed), absent, doubt))
+    return view._replace(
+        without_worker_seconds=missing_for,
+        failed_start=fatal and not has_joined,
+        advice=view.advice or log_advice(placed),
+    )
+
+
+def _is_fatal(placed: Placed) -> bool:
+    return causes.decide(placed.job, placed.log if log_is_current(placed) else None).fatal
+
+
+def _zombie_doubt(placed: Placed, scheduler: Answering, fatal: bool) -> str:
+    """Why a worker of this job might be at work after all."""
+    hosts = placed.job.hosts
+    if not all(scheduler.hosts.is_elsewhere(worker, hosts) for worker in scheduler.join.loose):
+        count = plural(len(scheduler.join.loose), "registered worker")
+        return f"not a zombie while {count} cannot be tied to a job"
+    assert placed.target is not None
+    foreign = is_loopback(placed.target.address) and not placed.queue.ref.local
+    if foreign and not fatal and not scheduler.attendance.was_seen(placed):
+        return "not a zombie: on its node, that loopback address may be another scheduler"
+    return ""
+
+
+def _is_overdue(placed: Placed, missing_for: float, scheduler: Answering) -> bool:
+    limit = scheduler.rules.zombie_after_seconds
+    if missing_for < limit:
+        return False
+    together = max(60.0, limit / 2)
+    starts = scheduler.recent_joiners
+    nearest = bisect_left(starts, placed.started_at - together)
+    return nearest == len(starts) or starts[nearest] > placed.started_at + together
+
+
+def _log_in_brief(placed: Placed) -> str:
+    log = placed.log
+    if not placed.job.logs:
+        return "no worker yet, and it keeps no log"
+    if log is None:
+        return "no worker yet, and no log of its own"
+    if not log.last_lines:
+        return "its log cannot be read" if log.error and "exist" not in log.error else _EMPTY
+    return "its worker left and has not come back" if log.has_registered else "still starting up"
