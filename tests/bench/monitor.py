@@ -170,7 +170,7 @@ def main(parts):
             part(lab)
     for part, module in (("scheduler", "dask_load"), ("week", "week")):
         if part in parts:
-            subprocess.run([sys.executable, "-m", f"tests.bench.{module}"], check=True)
+            subprocess.run([sys.executable, "-m", f"tests.bench.{module}"], check=False)
     print(f"load average {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores")
 
 

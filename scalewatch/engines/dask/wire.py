@@ -23,6 +23,8 @@ _MOST_VALUES = 3_000_000
 # Far above what answering costs on a slow machine. Any longer wait was spent on other things.
 _CEILING_CALL_SECONDS = 0.002
 _CEILING_BYTE_SECONDS = 250e-9
+# The scheduler also works after it has answered, which no wait of ours includes.
+_UNSEEN_FACTOR = 1.7
 
 
 class RemoteError(SourceError):
@@ -56,7 +58,7 @@ class Connection:
 
     def take_cost_seconds(self) -> float:
         """At most this much of the scheduler's time went on us since this was last asked."""
-        cost = min(self._waited_seconds, self._ceiling_seconds)
+        cost = min(self._waited_seconds * _UNSEEN_FACTOR, self._ceiling_seconds)
         self._waited_seconds = self._ceiling_seconds = 0.0
         return cost
 
