@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from scalewatch.actions.journal import Journal
 from scalewatch.actions.planning import chosen
-from scalewatch.actions.recheck import objection
+from scalewatch.actions.recheck import LEAST_IDLE_SECONDS, objection
 from scalewatch.model.assessment import Assessment, ClusterView, JobView
 from scalewatch.model.errors import SourceError, describe_bug
 from scalewatch.model.plans import Outcome, Plan
@@ -65,6 +65,10 @@ class _Run:
         return job_id in self.done or job_id in self.spared or job_id in self.failed
 
     def go(self) -> None:
+        if self.plan.action == "release":
+            # A quick hand can ask for a job that has only just been seen idle.
+            newest = max(step.view.idle_since or 0.0 for step in self.plan.steps)
+            time.sleep(min(max(0.0, newest + LEAST_IDLE_SECONDS - time.time()), LEAST_IDLE_SECONDS))
         standing = self._recheck()
         if self.plan.action != "release":
             self._verify(self._cancel([view for _, view in standing]), _AFTER_CANCEL)

@@ -4,7 +4,7 @@ from scalewatch.model.assessment import JobView
 from scalewatch.model.plans import Plan
 
 _JITTER_SECONDS = 0.5
-_LEAST_IDLE_SECONDS = 1.0
+LEAST_IDLE_SECONDS = 1.0
 
 
 def objection(plan: Plan, planned: JobView, fresh: JobView | None, now: float) -> str:
@@ -46,6 +46,6 @@ def _against_releasing(planned: JobView, fresh: JobView, now: float, idle_second
         return "short tasks pass unseen here, so no timeout can be trusted" if idle_seconds else ""
     if fresh.idle_since > planned.idle_since + _JITTER_SECONDS:
         return "it has had a task since"
-    if now - fresh.idle_since < max(idle_seconds, _LEAST_IDLE_SECONDS):
+    if now - fresh.idle_since < max(idle_seconds, LEAST_IDLE_SECONDS):
         return "it has not been seen idle for long enough"
     return ""

@@ -59,7 +59,14 @@ def workers_of(r):
 def test_a_worker_that_never_had_a_task_is_idle_unless_its_greeting_is_of_unknown_size(workers_of):
     for name in ("plain", "automatic"):
         until(lambda name=name: [w.busy for w in workers_of(name)] == [False, False], what=name)
-    assert [worker.busy for worker in workers_of("custom")] == [None]
+
+    def settled():
+        states = [worker.busy for worker in workers_of("custom")]
+        if False in states:
+            raise RuntimeError("a greeting of unknown size was taken for idleness")
+        return states == [None]  # it counts as busy while the greeting is in transit
+
+    until(settled, what="custom")
 
 
 def test_local_workers_are_found_with_no_set_up_and_joined_exactly(r, shared_user):

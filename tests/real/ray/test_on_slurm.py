@@ -1,6 +1,7 @@
 """One real head, with a token, and real Slurm jobs as its nodes. The tests run in order."""
 
 import json
+import re
 import signal
 
 import psutil
@@ -122,10 +123,18 @@ def test_a_node_with_a_result_stays_and_an_idle_one_is_drained(ray, slurm, jobs,
     screen.press("/")
     screen.type("n1")
     screen.press("Enter")
-    screen.wait_for("no tasks", seconds=120)
-    screen.press("r")
-    screen.wait_for("Ray drains each node first")
-    screen.press("y")
+    # Ray reports a finished task late, and a release that meets such a report is rightly spared.
+    for _ in range(3):
+        screen.wait_for("no tasks", seconds=120)
+        screen.press("r")
+        screen.wait_for("Ray drains each node first")
+        screen.press("y")
+        if "Released" in (
+            said := screen.wait_for(re.compile("Released|Spared|Could not"), seconds=120)
+        ):
+            break
+        print(said)
+        screen.wait_until_gone(re.compile("Spared|Could not"), seconds=120)
     slurm.wait_for(jobs["joined"], "CANCELLED", "COMPLETED", "FAILED", seconds=120)
     screen.close()
     rows = ray.get("/api/v0/nodes")["data"]["result"]["result"]

@@ -9,6 +9,7 @@ import pytest
 
 from tests.lab.notebook import PLAIN_SCHEDULER
 from tests.lab.status import clean, wait_for_verdicts
+from tests.lab.wait import until
 from tests.real.slurm_dask.scenes import HASTY, WORKER
 
 
@@ -83,14 +84,17 @@ def test_a_hung_home_with_the_logs_in_it(slurm, user, zombie, pane):
     # Python's own start-up would look for packages in the home folder.
     user.env["PYTHONNOUSERSITE"] = "1"
     home = move_home(user)
+    # Nothing here waits for an exit: the kernel may hold a process until its mount answers.
     with hung(home), hung(user.home / "logs"):
-        wait_for_verdicts(user, {zombie: "zombie"}, *HASTY)
         screen = pane("env", f"HOME={home}", "scalewatch", *HASTY, env={"HOME": user.home})
         screen.wait_for("0 of 1", "zombie")
-        screen.press("q")
-        assert screen.wait_for_exit() == 0
-        refused = user.scalewatch("clean", "--yes", *HASTY)
-    assert (refused.returncode, "settings cannot be read" in refused.stderr) == (2, True)
+        screen.press("s")
+        screen.wait_for("Sources")
+        status = user.spawn("scalewatch", "status", *HASTY)
+        until(lambda: "1 zombie" in status.log.read_text(), what="the status")
+        refused = user.spawn("scalewatch", "clean", "--yes", *HASTY)
+        until(lambda: "settings cannot be read" in refused.log.read_text(), what="the refusal")
+    assert (status.wait(60), refused.wait(60)) == (1, 2)
 
 
 def test_a_shared_folder_that_someone_else_owns(user, other_user, zombie):
