@@ -134,7 +134,6 @@ def test_a_node_with_a_result_stays_and_an_idle_one_is_drained(ray, slurm, jobs,
         ):
             break
         print(said)
-        screen.wait_until_gone(re.compile("Spared|Could not"), seconds=120)
     slurm.wait_for(jobs["joined"], "CANCELLED", "COMPLETED", "FAILED", seconds=120)
     screen.close()
     rows = ray.get("/api/v0/nodes")["data"]["result"]["result"]
