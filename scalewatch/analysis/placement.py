@@ -34,12 +34,11 @@ class Placed(NamedTuple):
 
     @property
     def started_at(self) -> float:
-        """On our clock; for a job that still waits, the time of the reading."""
-        return self.read_at - self.job.run_seconds - self.job.ended_seconds_ago
+        return self.job.started_at(self.read_at)
 
     @property
     def submitted_at(self) -> float:
-        return self.started_at - self.job.wait_seconds
+        return self.job.submitted_at(self.read_at)
 
     @property
     def expected(self) -> int | None:

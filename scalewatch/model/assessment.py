@@ -51,11 +51,11 @@ class JobView(NamedTuple):
 
     @property
     def started_at(self) -> float:
-        return self.read_at - self.job.run_seconds - self.job.ended_seconds_ago
+        return self.job.started_at(self.read_at)
 
     @property
     def submitted_at(self) -> float:
-        return self.started_at - self.job.wait_seconds
+        return self.job.submitted_at(self.read_at)
 
     def age_seconds(self, now: float) -> float:
         """Time running, or waiting, or since it ended."""

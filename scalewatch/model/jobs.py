@@ -64,6 +64,13 @@ class Job(NamedTuple):
     forbidden: str = ""  # why it cannot be cancelled, if it cannot
     idle_setting: str = ""  # names the batch system's own live idle timeout, if it has one
 
+    def started_at(self, read_at: float) -> float:
+        """On the clock that timed its reading; for a job that still waits, `read_at` itself."""
+        return read_at - self.run_seconds - self.ended_seconds_ago
+
+    def submitted_at(self, read_at: float) -> float:
+        return self.started_at(read_at) - self.wait_seconds
+
 
 class Script(NamedTuple):
     """What a job runs. It may hold secrets, so it is parsed and dropped, never stored."""

@@ -23,10 +23,10 @@ def with_overview(assessment: Assessment, roster: Roster) -> Assessment:
             said = stamp.failure.message if stamp and stamp.failure else "no answer yet"
         elif queue.ref.local:
             said = "no worker processes of yours" if not state.jobs else "worker processes"
+        elif assessment.clusters:
+            said = "read"
         else:
-            said = _count(
-                sum(job.state != "ended" for job in state.jobs) if not assessment.clusters else None
-            )
+            said = _none_a_worker(sum(job.state != "ended" for job in state.jobs))
         looked_for.append(f"{name}: {said}")
     for discovery in roster.discoveries:
         if discovery.shown and (failure := discovery.shown[0].failure):
@@ -52,7 +52,5 @@ def with_overview(assessment: Assessment, roster: Roster) -> Assessment:
     )
 
 
-def _count(jobs: int | None) -> str:
-    if jobs is None:
-        return "read"
+def _none_a_worker(jobs: int) -> str:
     return f"{plural(jobs, 'job')}, none a Dask, Ray or crew worker" if jobs else "no jobs"

@@ -160,8 +160,9 @@ def _unreadable(jobs: Iterable[Job], errors: dict[str, str]) -> dict[str, list[s
 def _scheduler_files(
     state: QueueState, before: dict[str, SchedulerFile]
 ) -> dict[str, SchedulerFile]:
-    keys = {key for key, launch in state.launches.items() if launch.scheduler_file}
-    launches = ((job, state.launch_of(job)) for job in (state.jobs if keys else ()))
+    if not any(launch.scheduler_file for launch in state.launches.values()):
+        return {}
+    launches = ((job, state.launch_of(job)) for job in state.jobs)
     paths = {
         bind(launch, job).scheduler_file
         for job, launch in launches
