@@ -9,8 +9,14 @@ from scalewatch.model.assessment import Rules
 from scalewatch.model.errors import Failure
 from scalewatch.model.jobs import Job, QueueRef
 from scalewatch.model.launches import Launch, Target
-from scalewatch.model.readings import QueueReading, QueueState, Readings, SchedulerReading, Stamp
-from scalewatch.model.workers import SchedulerView, Worker
+from scalewatch.model.readings import (
+    QueueReading,
+    QueueState,
+    Readings,
+    ReadingStamp,
+    SchedulerReading,
+)
+from scalewatch.model.workers import SchedulerSnapshot, Worker
 
 NOW = 1_800_000_000.0
 ADDRESS = "tcp://192.0.2.1:8786"
@@ -48,10 +54,10 @@ def worker(id, **fields):
 
 def _stamp(before, now, failure):
     if failure is None:
-        return Stamp(now, now)
+        return ReadingStamp(now, now)
     same = before is not None and before.failure is not None
     since, count = (before.failing_since, before.failures + 1) if same else (now, 1)
-    return Stamp(now, before and before.good_at, Failure(*failure), count, since)
+    return ReadingStamp(now, before and before.good_at, Failure(*failure), count, since)
 
 
 class Replay:
@@ -92,12 +98,12 @@ class Replay:
     def scheduler(
         self, workers=(), failure=None, address=ADDRESS, engine="dask", network="", **view
     ):
-        """`view` holds further SchedulerView fields."""
+        """`view` holds further SchedulerSnapshot fields."""
         target = Target(engine, address, network)
         before = self._schedulers.get(target.key)
         state = before and before.state
         if failure is None:
-            answer = SchedulerView(**({"id": address, "workers": tuple(workers)} | view))
+            answer = SchedulerSnapshot(**({"id": address, "workers": tuple(workers)} | view))
             watched = before is not None and before.stamp.failure is None
             state = track_scheduler(state, answer, self.now, watched)
         stamp = _stamp(before and before.stamp, self.now, failure)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 
-from scalewatch.actions.journal import Journal
+from scalewatch.actions.action_log import ActionLog
 from scalewatch.actions.planning import chosen
 from scalewatch.actions.recheck import LEAST_IDLE_SECONDS, objection
 from scalewatch.model.assessment import Assessment, ClusterView, JobView
@@ -32,7 +32,7 @@ def carry_out(
     run = _Run(monitor, plan, progress)
     progress(f"Rechecking {plural(len(planned), 'job')}")
     # One action at a time, so that a second pane's recheck sees what the first has done.
-    with monitor.folder.turn("action", _ANOTHER_ACTION_SECONDS):
+    with monitor.folder.locked("action", _ANOTHER_ACTION_SECONDS):
         try:
             run.go()
         except Exception as error:
@@ -41,8 +41,8 @@ def carry_out(
     outcome = Outcome(
         plan.action, planned, tuple(run.done), tuple(run.spared.items()), tuple(run.failed.items())
     )
-    run.journal.ends(outcome)
-    outcome = outcome._replace(notes=tuple(filter(None, [*run.notes, run.journal.problem])))
+    run.action_log.ends(outcome)
+    outcome = outcome._replace(notes=tuple(filter(None, [*run.notes, run.action_log.problem])))
     for step in plan.steps:
         if step.view.job.id in run.done and step.view.verdict != "orphan":
             monitor.acted_at[step.cluster] = run.began_at
@@ -52,7 +52,7 @@ def carry_out(
 class _Run:
     def __init__(self, monitor: Monitor, plan: Plan, progress: Callable[[str], None]) -> None:
         self.monitor, self.plan, self.progress = monitor, plan, progress
-        self.journal = Journal(monitor, plan.action)
+        self.action_log = ActionLog(monitor, plan.action)
         self.began_at = time.time()
         self.done: dict[str, None] = {}
         self.spared: dict[str, str] = {}
@@ -128,7 +128,7 @@ class _Run:
             by_cluster.setdefault(self._cluster_of[view.job.id], []).append(view)
             by_queue.setdefault(self._queue_of[view.job.id], []).append(view)
         for cluster_id, own in by_cluster.items():
-            self.journal.intends(cluster_id, own, "cancel")
+            self.action_log.intends(cluster_id, own, "cancel")
         for queue, own in by_queue.items():
             system, jobs = self.monitor.adapters.batch(queue.ref.batch), [v.job for v in own]
             try:
@@ -139,14 +139,14 @@ class _Run:
 
     def _release(self, cluster: ClusterView, views: Sequence[JobView]) -> None:
         assert cluster.target is not None
-        assert cluster.view is not None
+        assert cluster.snapshot is not None
         self.progress(f"Releasing {plural(len(views), 'job')}")
-        self.journal.intends(cluster.id, views, "release")
-        adapters, anonymous = self.monitor.adapters, cluster.view.anonymous
+        self.action_log.intends(cluster.id, views, "release")
+        adapters, anonymous = self.monitor.adapters, cluster.snapshot.anonymous
         workers = {v.job.id: (v.pool or v.workers) if anonymous else v.workers for v in views}
         try:
             answers = adapters.engine(cluster.engine).release(
-                cluster.target, cluster.view, workers, adapters.relay(cluster.target)
+                cluster.target, cluster.snapshot, workers, adapters.relay(cluster.target)
             )
         except SourceError as error:
             self.failed |= dict.fromkeys(workers, str(error))

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from scalewatch.actions.comebacks import Comebacks
-from scalewatch.actions.duty import Duties
+from scalewatch.actions.enforcer_lock import EnforcerLocks
+from scalewatch.actions.respawns import Respawns
 from scalewatch.actions.saved_timeouts import SavedTimeouts
 from scalewatch.analysis.idle import overdue
 from scalewatch.model.assessment import ClusterView, JobView
@@ -35,7 +35,7 @@ class Enforcer:
     ) -> None:
         self._monitor, self._on_outcome, self._policy = monitor, on_outcome, policy or Policy()
         self._saved = SavedTimeouts(monitor.settings.sandbox_folder)
-        self._duties, self._comebacks = Duties(monitor.folder), Comebacks()
+        self._locks, self._respawns = EnforcerLocks(monitor.folder), Respawns()
         self._states: dict[str, str] = {}
         self._stopped: dict[str, str] = {}  # by cluster
         self._retries: dict[str, tuple[float, float]] = {}  # by job: when, and the pause before
@@ -52,7 +52,7 @@ class Enforcer:
             self._thread.join(patience_seconds)
 
     def describe(self, cluster: ClusterView) -> str:
-        own = cluster.view.idle_timeout_seconds if cluster.view else None
+        own = cluster.snapshot.idle_timeout_seconds if cluster.snapshot else None
         by_itself = "" if own is None else f"idle timeout {short_duration(own)}, its own"
         return self._states.get(cluster.id) or by_itself
 
@@ -66,7 +66,7 @@ class Enforcer:
                 self._states = dict.fromkeys(self._states, "idle timeout not enforced")
                 self._on_outcome(Outcome("release", notes=(describe_bug(error),)))
                 break
-        self._duties.keep_only(set())
+        self._locks.keep_only(set())
 
     def _take_a_turn(self) -> None:
         assessment = self._monitor.assessment
@@ -74,8 +74,8 @@ class Enforcer:
         if clusters and self._policy.saved:
             self._saved.reload()
         ids = {cluster.id for cluster in clusters}
-        self._duties.keep_only(ids)
-        self._comebacks.keep_only(ids)
+        self._locks.keep_only(ids)
+        self._respawns.keep_only(ids)
         now = time.time()
         self._retries = {
             job_id: retry
@@ -83,13 +83,13 @@ class Enforcer:
             if now < retry[0] + _LAST_RETRY_SECONDS
         }
         for cluster in clusters:
-            self._notice_comebacks(cluster, assessment.taken_at)
-        enforced = {cluster.id: self._take_duty(cluster) for cluster in clusters}
+            self._notice_respawns(cluster, assessment.taken_at)
+        enforced = {cluster.id: self._take_lock(cluster) for cluster in clusters}
         self._states = {key: state for key, (_, state) in enforced.items() if state}
         for cluster in clusters:
             if (seconds := enforced[cluster.id][0]) is not None and not self._closed.is_set():
                 resting = {view.job.id for view in cluster.live} - set(
-                    self._not_resting(cluster.live)
+                    self._ready_to_try(cluster.live)
                 )
                 due = overdue(cluster, seconds, assessment.taken_at, self._policy.keep, resting)
                 self._release([view.job.id for view in due], seconds)
@@ -103,14 +103,14 @@ class Enforcer:
         saved = self._saved.of(cluster)
         return (saved.seconds, saved.stopped) if saved else (None, "")
 
-    def _take_duty(self, cluster: ClusterView) -> tuple[float | None, str]:
+    def _take_lock(self, cluster: ClusterView) -> tuple[float | None, str]:
         """The timeout if this process is the one to enforce it, and the state in words."""
         seconds, stopped = self._timeout(cluster)
         willing = not stopped and not self._monitor.settings.read_only
-        if seconds is not None and willing and self._duties.take(cluster.id, seconds):
+        if seconds is not None and willing and self._locks.take(cluster.id, seconds):
             return seconds, f"idle timeout {short_duration(seconds)}, enforced here"
-        self._duties.drop(cluster.id)
-        if (holder := self._duties.holder(cluster.id)) and holder.awake:
+        self._locks.drop(cluster.id)
+        if (holder := self._locks.holder(cluster.id)) and holder.awake:
             by = f"enforced by pid {holder.pid}"
             return None, f"idle timeout {short_duration(holder.seconds)}, {by}"
         if seconds is None:
@@ -118,12 +118,12 @@ class Enforcer:
         why = ": jobs come back" if stopped else f": pid {holder.pid} is stopped" if holder else ""
         return None, f"idle timeout {short_duration(seconds)}, not enforced{why}"
 
-    def _notice_comebacks(self, cluster: ClusterView, now: float) -> None:
+    def _notice_respawns(self, cluster: ClusterView, now: float) -> None:
         if (acted_at := self._monitor.acted_at.get(cluster.id)) is None:
             return
         seconds, _ = self._timeout(cluster)
         patience = float("inf") if seconds is None else seconds
-        if not (back := self._comebacks.find(cluster, acted_at, now, patience)):
+        if not (back := self._respawns.find(cluster, acted_at, now, patience)):
             return
         del self._monitor.acted_at[cluster.id]
         who = self._monitor.adapters.engine(cluster.engine).replacer(back[0].launch)
@@ -137,7 +137,7 @@ class Enforcer:
                 self._saved.save(saved._replace(stopped=note))
         self._on_outcome(Outcome("release", notes=(note,)))
 
-    def _not_resting(self, views: Sequence[JobView]) -> list[str]:
+    def _ready_to_try(self, views: Sequence[JobView]) -> list[str]:
         """A job that was spared is left alone for a while: every try costs controller calls."""
         now = time.time()
         return [
@@ -160,7 +160,7 @@ class Enforcer:
             plan_clean(self._monitor.assessment),
             self._monitor.settings.zombie_after_chosen,
         )
-        ready = set(self._not_resting([step.view for step in plan.steps]))
+        ready = set(self._ready_to_try([step.view for step in plan.steps]))
         steps = tuple(
             step
             for step in plan.steps

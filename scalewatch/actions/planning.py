@@ -77,9 +77,9 @@ def release_consequences(
     ]
     joined = (view for view in cluster.live if view.workers)
     sample = next((view for view in (*going, *joined, *cluster.live) if view.expected != 0), None)
-    if cluster.view is not None and sample is not None:
+    if cluster.snapshot is not None and sample is not None:
         engine = monitor.adapters.engine(cluster.engine)
-        lines += engine.release_consequences(cluster.view, sample.launch)
+        lines += engine.release_consequences(cluster.snapshot, sample.launch)
     return lines if going else lines[1:]
 
 

@@ -31,7 +31,7 @@ class SavedTimeouts:
 
     def of(self, cluster: ClusterView) -> SavedTimeout | None:
         saved = self._saved.get(cluster.id)
-        same = saved and cluster.view and saved.scheduler == cluster.view.id
+        same = saved and cluster.snapshot and saved.scheduler == cluster.snapshot.id
         return saved if saved and same and saved.seconds is not None else None
 
     def reload(self) -> None:

@@ -1,6 +1,6 @@
 """Setting a cluster's idle timeout: the system's own where it has one, else a saved one."""
 
-from scalewatch.actions.journal import Journal
+from scalewatch.actions.action_log import ActionLog
 from scalewatch.actions.planning import release_consequences
 from scalewatch.actions.saved_timeouts import SavedTimeout, SavedTimeouts
 from scalewatch.analysis.idle import overdue
@@ -27,7 +27,7 @@ def plan_timeout(monitor: Monitor, cluster_id: str, seconds: float | None) -> Ti
     if cluster is None:
         return TimeoutPlan(cluster_id, seconds, False, ("This cluster is no longer listed.",), "")
     job = _job_with_setting(cluster)
-    live = job is not None or (cluster.view is not None and cluster.view.live_idle_timeout)
+    live = job is not None or (cluster.snapshot is not None and cluster.snapshot.live_idle_timeout)
     if seconds is None:
         kept = "Its own timeout cannot be removed; give a longer one instead."
         return TimeoutPlan(cluster_id, None, live, (kept if live else "Idle jobs will stay.",), "")
@@ -56,14 +56,14 @@ def set_timeout(monitor: Monitor, plan: TimeoutPlan) -> str:
         raise SourceError(settings.read_only_because or "scalewatch is read-only")
     if cluster is None:
         raise SourceError("this cluster is no longer listed")
-    journal = Journal(monitor, "timeout")
-    journal.write("started", cluster=cluster.id, seconds=plan.seconds, live=plan.live)
+    action_log = ActionLog(monitor, "timeout")
+    action_log.write("started", cluster=cluster.id, seconds=plan.seconds, live=plan.live)
     try:
         old = _change(monitor, cluster, plan)
     except SourceError as error:
-        journal.write("finished", cluster=cluster.id, error=safe_line(str(error)))
+        action_log.write("finished", cluster=cluster.id, error=safe_line(str(error)))
         raise
-    journal.write("finished", cluster=cluster.id, seconds=plan.seconds, old=old)
+    action_log.write("finished", cluster=cluster.id, seconds=plan.seconds, old=old)
     monitor.refresh()
     new = "removed" if plan.seconds is None else f"set to {long_duration(plan.seconds)}"
     return f"Idle timeout {new}" + (f"; it was {old}." if old else ".")
@@ -74,13 +74,13 @@ def _change(monitor: Monitor, cluster: ClusterView, plan: TimeoutPlan) -> str:
         raise SourceError("its own timeout cannot be removed; give a longer one instead")
     if plan.seconds is not None and (job := _job_with_setting(cluster)):
         return monitor.adapters.batch(job.batch).set_idle_timeout(job, plan.seconds)
-    if cluster.view is None or cluster.target is None:
+    if cluster.snapshot is None or cluster.target is None:
         raise SourceError(f"its scheduler has not been read: {cluster.scheduler_note}")
     if plan.live and plan.seconds is not None:
         engine = monitor.adapters.engine(cluster.engine)
-        return engine.set_idle_timeout(cluster.target, cluster.view, plan.seconds)
+        return engine.set_idle_timeout(cluster.target, cluster.snapshot, plan.seconds)
     saved = SavedTimeouts(monitor.settings.sandbox_folder)
     saved.reload()
     before = saved.of(cluster)
-    saved.save(SavedTimeout(cluster.id, cluster.view.id, plan.seconds))
+    saved.save(SavedTimeout(cluster.id, cluster.snapshot.id, plan.seconds))
     return long_duration(before.seconds) if before and before.seconds is not None else ""

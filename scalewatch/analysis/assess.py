@@ -5,11 +5,11 @@ from itertools import chain
 
 from scalewatch.analysis import clusters, findings
 from scalewatch.analysis.clusters import Members
-from scalewatch.analysis.index import Batch, QueueIndex, add_target
+from scalewatch.analysis.finding_context import FindingContext
+from scalewatch.analysis.index import JobGroup, QueueIndex, add_target
 from scalewatch.analysis.join import HostMap
-from scalewatch.analysis.placement import Placed
-from scalewatch.analysis.scene import Scene
-from scalewatch.model.assessment import Assessment, ClusterView, Rules, Source
+from scalewatch.analysis.placement import PlacedJob
+from scalewatch.model.assessment import Assessment, ClusterView, Rules, SourceStatus
 from scalewatch.model.jobs import QueueRef
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.readings import QueueReading, Readings, SchedulerReading
@@ -57,14 +57,14 @@ class Assessor:
             views.append(view._replace(tasks=tasks.get(keys[0])))
             sources += _scheduler_sources(view, members.reading, not named.isdisjoint(keys))
         views.sort(key=lambda view: (_is_over(view), view.id))
-        needy = tuple(chain.from_iterable(index.needy for index in indexes))
-        scene = Scene(now, self._rules, tuple(views), needy, readings.nodes)
+        needing_room = tuple(chain.from_iterable(index.needing_room for index in indexes))
+        context = FindingContext(now, self._rules, tuple(views), needing_room, readings.nodes)
         return Assessment(
             taken_at=now,
             sources=tuple(sources),
-            clusters=scene.clusters,
+            clusters=context.clusters,
             other_jobs=tuple(chain.from_iterable(index.others for index in indexes)),
-            findings=findings.find_all(scene),
+            findings=findings.find_all(context),
             notes=tuple(note for q in readings.queues if q.state for note in q.state.notes),
         )
 
@@ -81,13 +81,13 @@ def _same_schedulers(
     by_identity: dict[tuple[str, str], list[str]] = {}
     for key in sorted(of_jobs | targets.keys()):
         reading = readings.schedulers.get(key)
-        identity = ("id", reading.state.view.id) if reading and reading.state else ("key", key)
+        identity = ("id", reading.state.snapshot.id) if reading and reading.state else ("key", key)
         by_identity.setdefault(identity, []).append(key)
 
     def preference(key: str) -> tuple[bool, bool, bool]:
         reading = readings.schedulers.get(key)
         failed = reading is None or reading.stamp.failure is not None
-        own_name = reading is not None and reading.state and reading.state.view.address == key
+        own_name = reading is not None and reading.state and reading.state.snapshot.address == key
         return failed, not own_name, key not in of_jobs
 
     return (sorted(keys, key=preference) for keys in by_identity.values())
@@ -101,11 +101,13 @@ def _members(
     waiting = [index.waiting[key] for index, key in pairs if key in index.waiting]
     ended = [index.ended[key] for index, key in pairs if key in index.ended]
     target, reading = targets.get(keys[0]), readings.schedulers.get(keys[0])
-    others = chain(live, *(batch.jobs for batch in ended))
+    others = chain(live, *(group.jobs for group in ended))
     scheduler_jobs = [placed for placed in others if placed.launch.runs_scheduler]
-    scheduler_jobs += [p for i in indexes for p in i.scheduler_jobs_waiting if p.group in keys]
+    scheduler_jobs += [
+        p for i in indexes for p in i.scheduler_jobs_waiting if p.cluster_key in keys
+    ]
     if not (waiting or any(placed.expected != 0 for placed in live)) and reading is not None:
-        asked_for, queued = _jobs_it_asked_for(reading), Batch()
+        asked_for, queued = _jobs_it_asked_for(reading), JobGroup()
         live += [placed for placed in asked_for if placed.job.state == "running"]
         queued.jobs = [placed for placed in asked_for if placed.job.state in ("queued", "held")]
         waiting = [queued] if queued.jobs else []
@@ -114,7 +116,7 @@ def _members(
     return Members(cluster_id, target, reading, live, waiting, ended, scheduler_jobs)
 
 
-def _jobs_it_asked_for(reading: SchedulerReading) -> list[Placed]:
+def _jobs_it_asked_for(reading: SchedulerReading) -> list[PlacedJob]:
     """Without a batch system to ask, a scheduler's own list of nodes stands for the jobs."""
     if reading.state is None or reading.stamp.failure is not None:
         return []
@@ -123,26 +125,30 @@ def _jobs_it_asked_for(reading: SchedulerReading) -> list[Placed]:
     launch = Launch(target.engine, other_work="only its scheduler has listed it")
     forbidden = "no batch system that scalewatch reads lists it"
     return [
-        Placed(job._replace(forbidden=job.forbidden or forbidden), launch, queue, target)
-        for job in reading.state.view.jobs
+        PlacedJob(job._replace(forbidden=job.forbidden or forbidden), launch, queue, target)
+        for job in reading.state.snapshot.jobs
     ]
 
 
-def _queue_source(queue: QueueReading) -> Source:
+def _queue_source(queue: QueueReading) -> SourceStatus:
     failure = queue.stamp.failure
     error = failure.message if failure else None
-    return Source(queue.ref.name, queue.ref.batch, not failure, error, queue.stamp.good_at)
+    return SourceStatus(queue.ref.name, queue.ref.batch, not failure, error, queue.stamp.good_at)
 
 
 def _scheduler_sources(
     cluster: ClusterView, reading: SchedulerReading | None, named: bool
-) -> list[Source]:
+) -> list[SourceStatus]:
     if cluster.target is None or (_is_over(cluster) and not named):
         return []
     name = f"{cluster.engine} {cluster.id}"
     if reading is None:
-        return [Source(name, cluster.engine, False, cluster.scheduler_note, pending=True)]
+        return [SourceStatus(name, cluster.engine, False, cluster.scheduler_note, pending=True)]
     if cluster.scheduler == "gone":  # proof that it is gone is an answer
-        return [Source(name, cluster.engine, True, None, reading.stamp.taken_at)]
+        return [SourceStatus(name, cluster.engine, True, None, reading.stamp.taken_at)]
     up = cluster.scheduler == "up"
-    return [Source(name, cluster.engine, up, cluster.scheduler_note or None, reading.stamp.good_at)]
+    return [
+        SourceStatus(
+            name, cluster.engine, up, cluster.scheduler_note or None, reading.stamp.good_at
+        )
+    ]

@@ -6,12 +6,12 @@ from itertools import chain, repeat
 from typing import Literal, NamedTuple
 
 from scalewatch.analysis import trends, verdicts
-from scalewatch.analysis.attendance import Attendance
-from scalewatch.analysis.index import Batch
+from scalewatch.analysis.index import JobGroup
 from scalewatch.analysis.join import HostMap, join
+from scalewatch.analysis.join_history import JoinHistory
 from scalewatch.analysis.orphans import Proof, prove_gone
-from scalewatch.analysis.placement import Placed
-from scalewatch.analysis.running import Answering, running
+from scalewatch.analysis.placement import PlacedJob
+from scalewatch.analysis.running import AnsweringScheduler, running
 from scalewatch.analysis.summary import sentence
 from scalewatch.model.assessment import WORST_FIRST, ClusterView, JobView, Rules, Verdict
 from scalewatch.model.launches import Target
@@ -27,43 +27,43 @@ class Members(NamedTuple):
     id: str
     target: Target | None
     reading: SchedulerReading | None  # None until the scheduler has been tried
-    live: list[Placed]
-    waiting: list[Batch]
-    ended: list[Batch]
-    scheduler_jobs: list[Placed]
+    live: list[PlacedJob]
+    waiting: list[JobGroup]
+    ended: list[JobGroup]
+    scheduler_jobs: list[PlacedJob]
 
 
 def build(members: Members, hosts: HostMap, rules: Rules, now: float) -> ClusterView:
     reading = members.reading
     state = reading.state if reading else None
     up = reading is not None and reading.stamp.failure is None and state is not None
-    attendance = Attendance(state.moves if state else ())
+    join_history = JoinHistory(state.worker_events if state else ())
     proofs = [] if up else [_proof(placed, members, rules) for placed in members.live]
     if up:
-        live, strays = _with_an_answer(members, attendance, hosts, rules)
+        live, strays = _with_an_answer(members, join_history, hosts, rules)
     else:
         live, strays = list(map(_unanswered, members.live, proofs, repeat(reading))), ()
     live.sort(key=lambda view: (WORST_FIRST.index(view.verdict), view.presumed, _order(view)))
-    waiting = [_waiting(batch, members, up, rules) for batch in members.waiting]
-    ended = [_ended(batch, attendance, rules) for batch in members.ended]
+    waiting = [_waiting(group, members, up, rules) for group in members.waiting]
+    ended = [_ended(group, join_history, rules) for group in members.ended]
     parts = [_by_verdict(live), *waiting, *ended]
     counts = {verdict: sum(len(part.get(verdict, ())) for part in parts) for verdict in WORST_FIRST}
-    for batch, part in zip(members.waiting, waiting, strict=True):
-        for view in chain.from_iterable(part.values()) if batch.left_out else ():
+    for group, part in zip(members.waiting, waiting, strict=True):
+        for view in chain.from_iterable(part.values()) if group.left_out else ():
             counts[view.verdict] += view.job.copies - 1
 
     expected = [view.expected for view in live if view.expected != 0]
     scheduler = _scheduler_state(up, counts["orphan"], proofs, members)
     sample = next(chain(members.live, *(b.jobs for b in members.waiting + members.ended)), None)
     engine = members.target.engine if members.target else sample.launch.engine if sample else ""
-    queues = [batch.jobs[0].queue for batch in members.waiting] + [p.queue for p in members.live]
+    queues = [group.jobs[0].queue for group in members.waiting] + [p.queue for p in members.live]
     heads = [p.job.state for p in members.scheduler_jobs if p.expected == 0]
-    queued = sum(len(batch.jobs) + batch.left_out for batch in members.waiting)
-    registered = len(state.view.workers) if state and up else 0 if scheduler == "gone" else None
+    queued = sum(len(group.jobs) + group.left_out for group in members.waiting)
+    registered = len(state.snapshot.workers) if state and up else 0 if scheduler == "gone" else None
     cluster = ClusterView(
         id=members.id,
         engine=engine,
-        title=(state.view.title if state else "")
+        title=(state.snapshot.title if state else "")
         or (sample.launch.title if sample else "")
         or engine,
         target=members.target,
@@ -78,9 +78,9 @@ def build(members: Members, hosts: HostMap, rules: Rules, now: float) -> Cluster
         jobs_stale=any(queue.stamp.failure for queue in queues),
         workers_expected=None if None in expected else sum(filter(None, expected)),
         workers_registered=registered,
-        view=state.view if state else None,
+        snapshot=state.snapshot if state else None,
         strays=strays,
-        moves=state.moves if state else (),
+        worker_events=state.worker_events if state else (),
         queue=sample.queue.ref if sample else None,
     )
     return trends.with_trends(cluster, reading, now)._replace(sentence=sentence(cluster))
@@ -98,30 +98,32 @@ def _by_verdict(views: Sequence[JobView]) -> _ByVerdict:
 
 
 def _with_an_answer(
-    members: Members, attendance: Attendance, hosts: HostMap, rules: Rules
+    members: Members, join_history: JoinHistory, hosts: HostMap, rules: Rules
 ) -> tuple[list[JobView], tuple[Worker, ...]]:
     assert members.reading is not None
     assert members.reading.state is not None
     state, read_at = members.reading.state, members.reading.stamp.taken_at
-    joined = join(members.live, state.view.workers, hosts)
+    joined = join(members.live, state.snapshot.workers, hosts)
     lately = read_at - rules.zombie_after_seconds / 2
     recent_joiners = sorted(
         placed.started_at
         for placed in members.live
         if (share := joined.shares.get(placed.job.id))
-        and attendance.last_join_at(share.workers or share.pool[:50]) >= lately
+        and join_history.last_join_at(share.workers or share.pool[:50]) >= lately
     )
-    answering = Answering(state, read_at, joined, hosts, attendance, recent_joiners, rules)
+    answering = AnsweringScheduler(
+        state, read_at, joined, hosts, join_history, recent_joiners, rules
+    )
     return [running(placed, answering) for placed in members.live], joined.strays
 
 
-def _proof(placed: Placed, members: Members, rules: Rules) -> Proof:
+def _proof(placed: PlacedJob, members: Members, rules: Rules) -> Proof:
     if members.reading is None:
         return Proof()
     return prove_gone(placed, members.reading, members.scheduler_jobs, rules)
 
 
-def _why_unanswered(reading: SchedulerReading | None, sample: Placed | None) -> str:
+def _why_unanswered(reading: SchedulerReading | None, sample: PlacedJob | None) -> str:
     if reading is not None and reading.stamp.failure is not None:
         return reading.stamp.failure.message
     if sample is not None and sample.target is None:
@@ -129,7 +131,7 @@ def _why_unanswered(reading: SchedulerReading | None, sample: Placed | None) -> 
     return "its scheduler has not been read yet"
 
 
-def _unanswered(placed: Placed, proof: Proof, reading: SchedulerReading | None) -> JobView:
+def _unanswered(placed: PlacedJob, proof: Proof, reading: SchedulerReading | None) -> JobView:
     if proof.gone:
         return verdicts.orphan(placed, proof)
     why = _why_unanswered(reading, placed)
@@ -139,10 +141,10 @@ def _unanswered(placed: Placed, proof: Proof, reading: SchedulerReading | None) 
     return view
 
 
-def _waiting(batch: Batch, members: Members, up: bool, rules: Rules) -> _ByVerdict:
+def _waiting(group: JobGroup, members: Members, up: bool, rules: Rules) -> _ByVerdict:
     def judge() -> _ByVerdict:
         views, twin = [], None
-        for placed in batch.jobs:
+        for placed in group.jobs:
             if not up and members.reading and (proof := _proof(placed, members, rules)).gone:
                 views.append(verdicts.orphan(placed, proof))
             else:
@@ -150,20 +152,22 @@ def _waiting(batch: Batch, members: Members, up: bool, rules: Rules) -> _ByVerdi
         return _by_verdict(sorted(views, key=_order))
 
     if up or members.reading is None:
-        return batch.remembered(None, judge)
+        return group.cached(None, judge)
     # The oldest and the newest job stand for the rest in noticing that the proof has changed.
-    ends = batch.jobs[0], batch.jobs[-1]
+    ends = group.jobs[0], group.jobs[-1]
     stamp = members.reading.stamp
     proofs = [bool(_proof(placed, members, rules).gone) for placed in ends]
-    return batch.remembered((stamp.failure, stamp.failures.bit_length(), proofs, rules), judge)
+    return group.cached((stamp.failure, stamp.failures.bit_length(), proofs, rules), judge)
 
 
-def _ended(batch: Batch, attendance: Attendance, rules: Rules) -> _ByVerdict:
+def _ended(group: JobGroup, join_history: JoinHistory, rules: Rules) -> _ByVerdict:
     def judge() -> _ByVerdict:
-        newest_first = sorted(batch.jobs, key=lambda placed: placed.job.ended_seconds_ago)
-        return {"ended": [verdicts.ended(p, attendance.has_joined(p), rules) for p in newest_first]}
+        newest_first = sorted(group.jobs, key=lambda placed: placed.job.ended_seconds_ago)
+        return {
+            "ended": [verdicts.ended(p, join_history.has_joined(p), rules) for p in newest_first]
+        }
 
-    return batch.remembered((rules, attendance.is_empty), judge)
+    return group.cached((rules, join_history.is_empty), judge)
 
 
 def _scheduler_state(

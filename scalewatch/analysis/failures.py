@@ -8,7 +8,7 @@ from scalewatch.analysis import causes, clock_skew
 from scalewatch.model.assessment import ClusterView, Fact, JobView
 
 
-class Account(NamedTuple):
+class FailureSummary(NamedTuple):
     why: str  # a clause
     advice: str
     facts: dict[str, Fact]
@@ -20,7 +20,7 @@ def failed_in(cluster: ClusterView) -> list[JobView]:
     return [view for view in (*cluster.live, *cluster.ended) if view.failed_start]
 
 
-def account_for(failed: Sequence[JobView], cluster: ClusterView) -> Account:
+def summarise_failures(failed: Sequence[JobView], cluster: ClusterView) -> FailureSummary:
     """By the commonest cause among them."""
     known = Counter(view.cause for view in failed if view.cause)
     cause = known.most_common(1)[0][0] if known else None
@@ -33,9 +33,13 @@ def account_for(failed: Sequence[JobView], cluster: ClusterView) -> Account:
     }
     if cause is None:
         advice = sample.advice or f"See its last lines with `scalewatch explain {sample.job.id}`."
-        return Account("the cause is not known", advice, facts)
+        return FailureSummary("the cause is not known", advice, facts)
     if cause == clock_skew.CAUSE and (
         skew := clock_skew.diagnose(failed, cluster.live + cluster.ended)
     ):
-        return Account(skew.describe(), skew.advise(), facts | skew.facts(), skew.blames_node)
-    return Account(causes.explanation(cause), causes.fix(cause, sample.launch, sample.job), facts)
+        return FailureSummary(
+            skew.describe(), skew.advise(), facts | skew.facts(), skew.blames_node
+        )
+    return FailureSummary(
+        causes.explanation(cause), causes.fix(cause, sample.launch, sample.job), facts
+    )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from scalewatch.analysis import placement
-from scalewatch.analysis.placement import Placed
+from scalewatch.analysis.placement import PlacedJob
 from scalewatch.model.jobs import Job
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.logs import LogFacts
@@ -14,15 +14,15 @@ from scalewatch.model.readings import QueueReading
 T = TypeVar("T")
 
 
-class Batch:
+class JobGroup:
     """Jobs whose verdicts seldom change. There can be 100,000, and schedulers answer every 3 s."""
 
     def __init__(self) -> None:
-        self.jobs: list[Placed] = []
+        self.jobs: list[PlacedJob] = []
         self.left_out = 0  # jobs that others stand for, in a brief reading
         self._memo: tuple[object, Any] | None = None
 
-    def remembered(self, inputs: object, compute: Callable[[], T]) -> T:
+    def cached(self, inputs: object, compute: Callable[[], T]) -> T:
         if self._memo is None or self._memo[0] != inputs:
             self._memo = (inputs, compute())
         result: T = self._memo[1]
@@ -32,19 +32,19 @@ class Batch:
 class QueueIndex:
     def __init__(self, queue: QueueReading) -> None:
         self.queue = queue
-        self.waiting: dict[str, Batch] = defaultdict(Batch)
-        self.live: dict[str, list[Placed]] = {}
-        self.ended: dict[str, Batch] = {}
+        self.waiting: dict[str, JobGroup] = defaultdict(JobGroup)
+        self.live: dict[str, list[PlacedJob]] = {}
+        self.ended: dict[str, JobGroup] = {}
         self.targets: dict[str, Target] = {}
         self.started: list[tuple[Job, Launch]] = []
-        self.scheduler_jobs_waiting: list[Placed] = []
+        self.scheduler_jobs_waiting: list[PlacedJob] = []
         self._waiting_targets: dict[str, Target] = {}
         self._logs: Mapping[str, LogFacts] | None = None
-        others, needy = [], []
-        twin, batch = None, Batch()  # of the last waiting job, which the next is usually like
+        others, needing_room = [], []
+        twin, group = None, JobGroup()  # of the last waiting job, which the next is usually like
         for job, launch in placement.worker_jobs(queue) if queue.state else ():
             if job.need and job.own and job.state == "queued":
-                needy.append(job)
+                needing_room.append(job)
             if launch is None:
                 if job.state != "ended" and not queue.ref.local:
                     others.append(job)
@@ -53,15 +53,15 @@ class QueueIndex:
             else:
                 if twin is None or launch is not twin.launch or job.network != twin.job.network:
                     twin = placement.place(job, launch, queue)
-                    batch = self.waiting[twin.group]
+                    group = self.waiting[twin.cluster_key]
                     add_target(self._waiting_targets, twin.target)
-                placed = tuple.__new__(Placed, (job, *twin[1:]))
-                batch.jobs.append(placed)
-                batch.left_out += job.copies - 1
+                placed = tuple.__new__(PlacedJob, (job, *twin[1:]))
+                group.jobs.append(placed)
+                group.left_out += job.copies - 1
                 if launch.runs_scheduler:
                     self.scheduler_jobs_waiting.append(placed)
-        self.others, self.needy = tuple(others), tuple(needy)
-        self.lacks_room = any(job.need == "resources" for job in needy)
+        self.others, self.needing_room = tuple(others), tuple(needing_room)
+        self.waits_for_resources = any(job.need == "resources" for job in needing_room)
         self.jobs_with_logs = [job for job, _ in self.started if job.logs]
         all_jobs = queue.state.jobs if queue.state else ()
         self._shared_logs = placement.shared_logs(
@@ -73,13 +73,15 @@ class QueueIndex:
         if logs is self._logs:
             return
         self._logs, self.targets = logs, dict(self._waiting_targets)
-        self.live, self.ended = defaultdict(list), defaultdict(Batch)
+        self.live, self.ended = defaultdict(list), defaultdict(JobGroup)
         for job, launch in self.started:
             log = placement.own_log(job, logs, self._shared_logs)
             placed = placement.place(job, launch, self.queue, log)
             add_target(self.targets, placed.target)
             running = job.state == "running"
-            (self.live[placed.group] if running else self.ended[placed.group].jobs).append(placed)
+            (
+                self.live[placed.cluster_key] if running else self.ended[placed.cluster_key].jobs
+            ).append(placed)
 
 
 def add_target(targets: dict[str, Target], target: Target | None) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from scalewatch.analysis.placement import Placed
+from scalewatch.analysis.placement import PlacedJob
 from scalewatch.model.addresses import is_ipv4
 from scalewatch.model.assessment import Match
 from scalewatch.model.workers import Worker
@@ -60,7 +60,7 @@ def _short(host: str) -> str:
     return host if is_ipv4(host) else host.partition(".")[0].lower()
 
 
-def join(jobs: Sequence[Placed], workers: Sequence[Worker], hosts: HostMap) -> Join:
+def join(jobs: Sequence[PlacedJob], workers: Sequence[Worker], hosts: HostMap) -> Join:
     """`jobs` are one cluster's running jobs."""
     exact: dict[str, list[Worker]] = defaultdict(list)
     contested: set[str] = set()
@@ -86,7 +86,7 @@ def join(jobs: Sequence[Placed], workers: Sequence[Worker], hosts: HostMap) -> J
 
 
 class _Claims:
-    def __init__(self, jobs: Sequence[Placed]) -> None:
+    def __init__(self, jobs: Sequence[PlacedJob]) -> None:
         self._by: dict[tuple[str, str], set[str]] = defaultdict(set)
         # A scheduler's own job has no worker, though it may be the parent of others' processes.
         for placed in (placed for placed in jobs if placed.expected != 0):
@@ -111,14 +111,14 @@ class _Claims:
         return (set.intersection(*found) or set.union(*found)) if found else set()
 
 
-def _room(placed: Placed, shares: Mapping[str, Share]) -> int | None:
+def _room(placed: PlacedJob, shares: Mapping[str, Share]) -> int | None:
     expected = placed.expected
     if expected is None:
         return None
     return max(0, expected - len(shares.get(placed.job.id, Share()).workers))
 
 
-def _may_hide_workers(placed: Placed) -> bool:
+def _may_hide_workers(placed: PlacedJob) -> bool:
     """Whether it could have a worker that no exact evidence would show."""
     job = placed.job
     if job.staging or job.down_seconds is not None:
@@ -128,8 +128,8 @@ def _may_hide_workers(placed: Placed) -> bool:
 
 
 def _pools(
-    room: Mapping[str, Placed], loose: Sequence[Worker], hosts: HostMap
-) -> Iterable[tuple[list[Placed], list[Worker], Match]]:
+    room: Mapping[str, PlacedJob], loose: Sequence[Worker], hosts: HostMap
+) -> Iterable[tuple[list[PlacedJob], list[Worker], Match]]:
     """Sets of jobs and workers that cannot be told apart any further."""
     if not loose:
         return
@@ -149,7 +149,7 @@ def _pools(
         link(placed.job.hosts)
     for worker in loose:
         link(hosts.hosts_of(worker))
-    jobs_on: dict[str, list[Placed]] = defaultdict(list)
+    jobs_on: dict[str, list[PlacedJob]] = defaultdict(list)
     workers_on: dict[str, list[Worker]] = defaultdict(list)
     for placed in room.values():
         jobs_on[island(placed.job.hosts[0]) if placed.job.hosts else ""].append(placed)
@@ -173,7 +173,7 @@ def _pools(
 
 
 def _share_out(
-    jobs: Sequence[Placed], workers: Sequence[Worker], match: Match, shares: dict[str, Share]
+    jobs: Sequence[PlacedJob], workers: Sequence[Worker], match: Match, shares: dict[str, Share]
 ) -> Sequence[Worker]:
     """Adds each job's share of the pool to `shares`, and returns the workers left over."""
     pool = tuple(workers)

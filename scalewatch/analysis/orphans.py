@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scalewatch.analysis.placement import Placed
+from scalewatch.analysis.placement import PlacedJob
 from scalewatch.model.addresses import is_loopback
 from scalewatch.model.assessment import Rules
 from scalewatch.model.errors import REFUSALS
@@ -20,7 +20,7 @@ class Proof(NamedTuple):
 
 
 def prove_gone(
-    placed: Placed, reading: SchedulerReading, scheduler_jobs: Sequence[Placed], rules: Rules
+    placed: PlacedJob, reading: SchedulerReading, scheduler_jobs: Sequence[PlacedJob], rules: Rules
 ) -> Proof:
     stamp, job = reading.stamp, placed.job
     if stamp.failure is None or placed.doubt or placed.launch.runs_scheduler:
@@ -45,9 +45,9 @@ def prove_gone(
 
 
 def _by_the_rules(
-    placed: Placed,
+    placed: PlacedJob,
     reading: SchedulerReading,
-    scheduler_jobs: Sequence[Placed],
+    scheduler_jobs: Sequence[PlacedJob],
     rules: Rules,
     seen_alive: bool,
 ) -> Proof:
@@ -78,7 +78,7 @@ def _by_the_rules(
     return Proof(lacking="a firewall also refuses, so run scalewatch on the scheduler's host")
 
 
-def _log_ends_without_scheduler(placed: Placed) -> bool:
+def _log_ends_without_scheduler(placed: PlacedJob) -> bool:
     log = placed.log
     if log is None or log.cause not in _LOST_CAUSES or not log_is_current(placed):
         return False
@@ -87,7 +87,7 @@ def _log_ends_without_scheduler(placed: Placed) -> bool:
 
 
 def _ended_scheduler_job(
-    placed: Placed, reading: SchedulerReading, scheduler_jobs: Sequence[Placed]
+    placed: PlacedJob, reading: SchedulerReading, scheduler_jobs: Sequence[PlacedJob]
 ) -> str:
     if any(other.job.state != "ended" or other.job.respawns for other in scheduler_jobs):
         return ""
@@ -99,16 +99,16 @@ def _ended_scheduler_job(
     return ""
 
 
-def _had_a_worker_there(placed: Placed, reading: SchedulerReading) -> bool:
+def _had_a_worker_there(placed: PlacedJob, reading: SchedulerReading) -> bool:
     if reading.state is None:
         return False
     marks = {*placed.launch.names, *(placed.log.worker_addresses if placed.log else ())}
-    known = [(w.name, w.address) for w in reading.state.view.workers] if marks else []
-    known += [(move.name, move.address) for move in reading.state.moves] if marks else []
+    known = [(w.name, w.address) for w in reading.state.snapshot.workers] if marks else []
+    known += [(event.name, event.address) for event in reading.state.worker_events] if marks else []
     return placed.job.state == "running" and any(not marks.isdisjoint(pair) for pair in known)
 
 
-def log_is_current(placed: Placed) -> bool:
+def log_is_current(placed: PlacedJob) -> bool:
     """Whether the end of its log is known, and was written by this run.
 
     A requeued job may append to its old log, whose last words are then the previous run's.

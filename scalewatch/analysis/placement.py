@@ -18,7 +18,7 @@ _ROUNDING_SECONDS = 2.0
 _NODE_LOCAL = re.compile(r"/(?:dev|proc|run)/|/(?:var/)?tmp/[^/]+$")
 
 
-class Placed(NamedTuple):
+class PlacedJob(NamedTuple):
     """A worker job, with its launch's variables filled in."""
 
     job: Job
@@ -50,7 +50,7 @@ class Placed(NamedTuple):
         return launch.workers * max(0, copies - launch.reserved)
 
     @property
-    def group(self) -> str:
+    def cluster_key(self) -> str:
         """The key of its target, or a name for jobs that lack one in the same way."""
         if self.target:
             return self.target.key
@@ -142,7 +142,7 @@ def _predates(log: LogFacts, job: Job) -> bool:
     return log.modified_epoch < job.started_epoch - _ROUNDING_SECONDS
 
 
-def place(job: Job, launch: Launch, queue: QueueReading, log: LogFacts | None = None) -> Placed:
+def place(job: Job, launch: Launch, queue: QueueReading, log: LogFacts | None = None) -> PlacedJob:
     assert queue.state is not None
     address, doubt = launch.address, ""
     if not address and launch.scheduler_file:
@@ -156,7 +156,7 @@ def place(job: Job, launch: Launch, queue: QueueReading, log: LogFacts | None = 
         address, doubt = address or logged, "its log names a scheduler, perhaps an earlier run's"
     network = "" if launch.everywhere else job.network
     target = Target(launch.engine, address, network, launch.options) if address else None
-    return Placed(job, launch, queue, target, doubt, log)
+    return PlacedJob(job, launch, queue, target, doubt, log)
 
 
 def _last_words_predate(log: LogFacts | None, job: Job) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from scalewatch.analysis import causes
-from scalewatch.analysis.attendance import Attendance
 from scalewatch.analysis.join import HostMap, Join, Share
+from scalewatch.analysis.join_history import JoinHistory
 from scalewatch.analysis.orphans import log_is_current
-from scalewatch.analysis.placement import Placed
+from scalewatch.analysis.placement import PlacedJob
 from scalewatch.analysis.verdicts import (
     cleanable_if_allowed,
     diagnosed,
@@ -30,19 +30,19 @@ _EMPTY = "nothing in its log yet"
 _MATCH_WORDS = {"exact": "exactly", "host": "by host only", "count": "by numbers only"}
 
 
-class Answering(NamedTuple):
+class AnsweringScheduler(NamedTuple):
     """A scheduler that answers, and how its workers were joined."""
 
     state: SchedulerState
     read_at: float
     join: Join
     hosts: HostMap
-    attendance: Attendance
+    join_history: JoinHistory
     recent_joiners: Sequence[float]  # when they started, sorted, for jobs that joined lately
     rules: Rules
 
 
-def running(placed: Placed, scheduler: Answering) -> JobView:
+def running(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
     """The verdict on a running job whose scheduler answers."""
     share = scheduler.join.shares.get(placed.job.id, Share())
     if placed.expected == 0:
@@ -53,10 +53,10 @@ def running(placed: Placed, scheduler: Answering) -> JobView:
         advice = view.advice or log_advice(placed) or "Give each worker a name of its own."
         return view._replace(match=share.match, pool=share.pool, advice=advice)
     view = _registered(placed, share, scheduler) if share.workers else _absent(placed, scheduler)
-    return view._replace(joined_at=scheduler.attendance.joined_at(share.workers))
+    return view._replace(joined_at=scheduler.join_history.joined_at(share.workers))
 
 
-def _registered(placed: Placed, share: Share, scheduler: Answering) -> JobView:
+def _registered(placed: PlacedJob, share: Share, scheduler: AnsweringScheduler) -> JobView:
     workers, rules = share.workers, scheduler.rules
     suspects = share.pool + workers if share.pool else workers
     names = listing([worker.name or worker.address for worker in workers])
@@ -76,14 +76,14 @@ def _registered(placed: Placed, share: Share, scheduler: Answering) -> JobView:
             return diagnosed(view("stalled", "paused, as a worker does when memory is short"))
     expected = placed.expected or len(workers)
     if len(workers) < expected:
-        missing_for = scheduler.attendance.missing_for(placed, scheduler.read_at)
+        missing_for = scheduler.join_history.missing_for(placed, scheduler.read_at)
         if missing_for >= rules.grace_seconds and not placed.queue.stamp.failure:
             why = f"{expected - len(workers)} of its {expected} workers are missing"
             return diagnosed(view("partial", why))
     if any(worker.busy is None for worker in suspects):
         return view("working", "registered; whether it has a task cannot be seen")
     resting = sum(not (worker.busy or worker.worked) for worker in share.pool)
-    if share.peers > 1 and scheduler.state.view.anonymous and 0 < resting < len(share.pool):
+    if share.peers > 1 and scheduler.state.snapshot.anonymous and 0 < resting < len(share.pool):
         why = f"{resting} of the {len(share.pool)} workers that may be its own are idle"
         advice = "It can be released once all of them are idle; one job per node tells them apart."
         return view("unknown", why)._replace(advice=advice)
@@ -98,7 +98,9 @@ def _registered(placed: Placed, share: Share, scheduler: Answering) -> JobView:
     return idle._replace(releasable=not obstacle, kept_because=obstacle)
 
 
-def _release_obstacle(placed: Placed, share: Share, scheduler: Answering, expected: int) -> str:
+def _release_obstacle(
+    placed: PlacedJob, share: Share, scheduler: AnsweringScheduler, expected: int
+) -> str:
     if placed.queue.stamp.failure:
         return f"{placed.queue.ref.name} cannot be read"
     if len(share.workers) < expected:
@@ -112,25 +114,25 @@ def _release_obstacle(placed: Placed, share: Share, scheduler: Answering, expect
     if all((worker.idle_seconds or 0.0) > age + 5 for worker in share.pool):
         return "the workers that could be its own were all there before it started"
     sole = share.match == "host" and share.peers == 1
-    if share.balanced and not placed.doubt and (sole or scheduler.state.view.anonymous):
+    if share.balanced and not placed.doubt and (sole or scheduler.state.snapshot.anonymous):
         return ""
     return "its workers cannot be told from other jobs' workers"
 
 
-def _absent(placed: Placed, scheduler: Answering) -> JobView:
-    job, rules, attendance = placed.job, scheduler.rules, scheduler.attendance
+def _absent(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
+    job, rules, join_history = placed.job, scheduler.rules, scheduler.join_history
     if placed.queue.stamp.failure:
         return queue_unread(placed)
     if placed.doubt:
         return unknown(placed, placed.doubt)._replace(advice=log_advice(placed))
     if job.suspended or job.leaving:
         return unknown(placed, "suspended" if job.suspended else "already ending")
-    if attendance.left_at(placed) > placed.read_at:
+    if join_history.left_at(placed) > placed.read_at:
         return plain_view(placed, "unknown", AWAITING_QUEUE)
     # No job can have been missing for longer than this scheduler has existed.
-    most = scheduler.state.view.age_seconds or float("inf")
-    missing_for = min(attendance.missing_for(placed, scheduler.read_at), most)
-    has_joined = attendance.has_joined(placed)
+    most = scheduler.state.snapshot.age_seconds or float("inf")
+    missing_for = min(join_history.missing_for(placed, scheduler.read_at), most)
+    has_joined = join_history.has_joined(placed)
     how_long = f" for {long_duration(missing_for)}" if missing_for >= 1 else ""
     absent = f"no worker{how_long}, while its scheduler answers"
     age = min(scheduler.read_at - placed.started_at, most)
@@ -157,11 +159,11 @@ def _absent(placed: Placed, scheduler: Answering) -> JobView:
     )
 
 
-def _is_fatal(placed: Placed) -> bool:
+def _is_fatal(placed: PlacedJob) -> bool:
     return causes.decide(placed.job, placed.log if log_is_current(placed) else None).fatal
 
 
-def _zombie_doubt(placed: Placed, scheduler: Answering, fatal: bool) -> str:
+def _zombie_doubt(placed: PlacedJob, scheduler: AnsweringScheduler, fatal: bool) -> str:
     """Why a worker of this job might be at work after all."""
     hosts = placed.job.hosts
     if not all(scheduler.hosts.is_elsewhere(worker, hosts) for worker in scheduler.join.loose):
@@ -169,12 +171,12 @@ def _zombie_doubt(placed: Placed, scheduler: Answering, fatal: bool) -> str:
         return f"not a zombie while {count} cannot be tied to a job"
     assert placed.target is not None
     foreign = is_loopback(placed.target.address) and not placed.queue.ref.local
-    if foreign and not fatal and not scheduler.attendance.was_seen(placed):
+    if foreign and not fatal and not scheduler.join_history.was_seen(placed):
         return "not a zombie: on its node, that loopback address may be another scheduler"
     return ""
 
 
-def _is_overdue(placed: Placed, missing_for: float, scheduler: Answering) -> bool:
+def _is_overdue(placed: PlacedJob, missing_for: float, scheduler: AnsweringScheduler) -> bool:
     limit = scheduler.rules.zombie_after_seconds
     if missing_for < limit:
         return False
@@ -184,7 +186,7 @@ def _is_overdue(placed: Placed, missing_for: float, scheduler: Answering) -> boo
     return nearest == len(starts) or starts[nearest] > placed.started_at + together
 
 
-def _log_in_brief(placed: Placed) -> str:
+def _log_in_brief(placed: PlacedJob) -> str:
     log = placed.log
     if not placed.job.logs:
         return "no worker yet, and it keeps no log"

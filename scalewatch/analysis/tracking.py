@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from scalewatch.model.jobs import Job
-from scalewatch.model.readings import REMEMBER_SECONDS, Move, SchedulerState
-from scalewatch.model.workers import SchedulerView, Worker
+from scalewatch.model.readings import REMEMBER_SECONDS, SchedulerState, WorkerEvent
+from scalewatch.model.workers import SchedulerSnapshot, Worker
 
-_MOST_MOVES = 5_000
+_MOST_EVENTS = 5_000
 _MOST_ENDED = 20_000
 _SAME_PAUSE_SECONDS = 5.0
 
@@ -52,20 +52,24 @@ def _after_leaving(job: Job, elapsed: float) -> Job:
 
 
 def track_scheduler(
-    before: SchedulerState | None, view: SchedulerView, now: float, watched: bool
+    before: SchedulerState | None, snapshot: SchedulerSnapshot, now: float, watched: bool
 ) -> SchedulerState:
     """`watched` says that the previous reading is recent enough to vouch for the time between."""
-    if before is None or before.view.id != view.id:
-        before, first = SchedulerState(view._replace(workers=()), now, (), {}), True
+    if before is None or before.snapshot.id != snapshot.id:
+        before, first = SchedulerState(snapshot._replace(workers=()), now, (), {}), True
     else:
         first = False
     idle_since = {}
-    for worker in view.workers:
+    for worker in snapshot.workers:
         since = _idle_since(worker, before.idle_since.get(worker.address) if watched else None, now)
         if since is not None:
             idle_since[worker.address] = since
-    moves = merge_moves(before.moves, _new_moves(before, view, now, first), now)
-    return SchedulerState(view._replace(departures=()), before.first_read_at, moves, idle_since)
+    worker_events = merge_worker_events(
+        before.worker_events, _new_events(before, snapshot, now, first), now
+    )
+    return SchedulerState(
+        snapshot._replace(departures=()), before.first_read_at, worker_events, idle_since
+    )
 
 
 def _idle_since(worker: Worker, before: float | None, now: float) -> float | None:
@@ -78,38 +82,47 @@ def _idle_since(worker: Worker, before: float | None, now: float) -> float | Non
     return before if before is not None and worker.worked is False else now
 
 
-def _new_moves(before: SchedulerState, view: SchedulerView, now: float, first: bool) -> list[Move]:
-    earlier = {worker.address: worker for worker in before.view.workers}
-    moves = []
-    for worker in view.workers:
+def _new_events(
+    before: SchedulerState, snapshot: SchedulerSnapshot, now: float, first: bool
+) -> list[WorkerEvent]:
+    earlier = {worker.address: worker for worker in before.snapshot.workers}
+    worker_events = []
+    for worker in snapshot.workers:
         new = earlier.pop(worker.address, None) is None
         if new and (worker.age_seconds is not None or not first):
             at = now - (worker.age_seconds or 0.0)
-            moves.append(Move(at, True, worker.address, worker.name, worker.ip))
-    known_exits = {move.address for move in before.moves if not move.joined}
-    for left in view.departures:
+            worker_events.append(WorkerEvent(at, True, worker.address, worker.name, worker.ip))
+    known_exits = {event.address for event in before.worker_events if not event.joined}
+    for left in snapshot.departures:
         worker_before = earlier.pop(left.address, None)
         if worker_before is None and left.address in known_exits:
             continue
         name, ip = (worker_before.name, worker_before.ip) if worker_before else (left.name, left.ip)
         if worker_before is None and left.joined_seconds_ago is not None:
-            moves.append(Move(now - left.joined_seconds_ago, True, left.address, name, ip))
+            worker_events.append(
+                WorkerEvent(now - left.joined_seconds_ago, True, left.address, name, ip)
+            )
         at = now - left.seconds_ago
-        moves.append(Move(at, False, left.address, name, ip, left.planned, left.reason))
-    moves += [
-        Move(now, False, worker.address, worker.name, worker.ip) for worker in earlier.values()
+        worker_events.append(
+            WorkerEvent(at, False, left.address, name, ip, left.planned, left.reason)
+        )
+    worker_events += [
+        WorkerEvent(now, False, worker.address, worker.name, worker.ip)
+        for worker in earlier.values()
     ]
-    return moves
+    return worker_events
 
 
-def merge_moves(older: Sequence[Move], newer: Sequence[Move], now: float) -> tuple[Move, ...]:
+def merge_worker_events(
+    older: Sequence[WorkerEvent], newer: Sequence[WorkerEvent], now: float
+) -> tuple[WorkerEvent, ...]:
     """The last hour's, oldest first. The same move from two sources is kept once."""
     if not newer and (not older or older[0].at > now - REMEMBER_SECONDS):
         return tuple(older)
-    kept: list[Move] = []
+    kept: list[WorkerEvent] = []
     last: dict[str, bool] = {}
-    for move in sorted((*older, *newer), key=lambda move: move.at):
-        if move.at > now - REMEMBER_SECONDS and last.get(move.address) != move.joined:
-            last[move.address] = move.joined
-            kept.append(move)
-    return tuple(kept[-_MOST_MOVES:])
+    for event in sorted((*older, *newer), key=lambda event: event.at):
+        if event.at > now - REMEMBER_SECONDS and last.get(event.address) != event.joined:
+            last[event.address] = event.joined
+            kept.append(event)
+    return tuple(kept[-_MOST_EVENTS:])

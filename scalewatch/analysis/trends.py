@@ -59,14 +59,14 @@ def _workers_history(
     if reading is None or reading.state is None:
         return ()
     state, read_at = reading.state, reading.stamp.good_at or 0.0
-    changes = [(move.at, 1 if move.joined else -1) for move in state.moves]
-    counts = _counted_back(len(state.view.workers), changes, now, span)
-    dated = all(worker.age_seconds is not None for worker in state.view.workers)
+    changes = [(event.at, 1 if event.joined else -1) for event in state.worker_events]
+    counts = _counted_back(len(state.snapshot.workers), changes, now, span)
+    dated = all(worker.age_seconds is not None for worker in state.snapshot.workers)
     known_from = now - span if dated else state.first_read_at
     known_until = read_at if reading.stamp.failure else now
     step = span / POINTS
     # A worker whose join nobody saw was at least not there before its scheduler.
-    born_at = read_at - (state.view.age_seconds or float("inf"))
+    born_at = read_at - (state.snapshot.age_seconds or float("inf"))
     counts = [n * (now - step * (POINTS - 1 - i) >= born_at - step) for i, n in enumerate(counts)]
     return tuple(
         count if known_from - step <= now - step * (POINTS - 1 - index) <= known_until else None

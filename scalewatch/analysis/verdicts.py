@@ -4,14 +4,14 @@ from operator import attrgetter
 
 from scalewatch.analysis import causes
 from scalewatch.analysis.orphans import Proof
-from scalewatch.analysis.placement import Placed
+from scalewatch.analysis.placement import PlacedJob
 from scalewatch.model.assessment import JobView, Rules, Verdict
 from scalewatch.model.words import clock_time
 
 _SAID_OF_WAITING = attrgetter("state", "reason", "start_in_seconds", "cause", "tasks", "node_count")
 
 
-def plain_view(placed: Placed, verdict: Verdict, why: str, *evidence: str) -> JobView:
+def plain_view(placed: PlacedJob, verdict: Verdict, why: str, *evidence: str) -> JobView:
     return JobView(
         placed.job,
         placed.launch,
@@ -40,7 +40,7 @@ def with_cause_as_why(view: JobView) -> JobView:
     return view._replace(why=causes.explanation(view.cause)) if view.cause else view
 
 
-def ended(placed: Placed, has_joined: bool, rules: Rules) -> JobView:
+def ended(placed: PlacedJob, has_joined: bool, rules: Rules) -> JobView:
     job, log = placed.job, placed.log
     view = with_cause_as_why(plain_view(placed, "ended", job.reason or "left the queue"))
     if not job.hosts and not job.failed:
@@ -60,7 +60,7 @@ def ended(placed: Placed, has_joined: bool, rules: Rules) -> JobView:
     return view._replace(failed_start=failed_start, without_worker_seconds=lost)
 
 
-def waiting(placed: Placed, twin: JobView | None = None) -> JobView:
+def waiting(placed: PlacedJob, twin: JobView | None = None) -> JobView:
     """`twin` is the previous waiting job's view, which usually needs only another job put in."""
     job = placed.job
     if (
@@ -76,7 +76,7 @@ def waiting(placed: Placed, twin: JobView | None = None) -> JobView:
     return diagnosed(view) if job.cause else view
 
 
-def orphan(placed: Placed, proof: Proof) -> JobView:
+def orphan(placed: PlacedJob, proof: Proof) -> JobView:
     if placed.queue.stamp.failure:
         return queue_unread(placed)
     why = "its scheduler is gone" + "; it is already ending" * placed.job.leaving
@@ -91,11 +91,11 @@ def orphan(placed: Placed, proof: Proof) -> JobView:
     return cleanable_if_allowed(view)
 
 
-def unknown(placed: Placed, why: str, *evidence: str) -> JobView:
+def unknown(placed: PlacedJob, why: str, *evidence: str) -> JobView:
     return diagnosed(plain_view(placed, "unknown", why, *evidence))
 
 
-def queue_unread(placed: Placed) -> JobView:
+def queue_unread(placed: PlacedJob) -> JobView:
     failure = placed.queue.stamp.failure
     why = f"{placed.queue.ref.name} cannot be read, so it may have ended"
     return plain_view(placed, "unknown", why, failure.message if failure else "")
@@ -122,6 +122,6 @@ def cleanable_if_allowed(view: JobView) -> JobView:
     return view._replace(cleanable=not obstacle, kept_because=obstacle)
 
 
-def log_advice(placed: Placed) -> str:
+def log_advice(placed: PlacedJob) -> str:
     line = placed.launch.log_advice or placed.queue.ref.log_advice
     return f"Turn logging on to see why: {line}" if line and not placed.job.logs else ""

@@ -48,8 +48,8 @@ class BatchSystem(ABC):
         The caller has rechecked them and verifies the result in the queue.
         """
 
-    def stirred(self, ref: QueueRef) -> bool:
-        """For a queue that `stirs`: whether it has changed since `list_jobs`. Must cost nothing."""
+    def has_changed(self, ref: QueueRef) -> bool:
+        """With `reports_changes`: whether it changed since `list_jobs`. Must cost nothing."""
         return False
 
     def read_log(self, job: Job, path: str, known_signature: str = "") -> LogText | None:

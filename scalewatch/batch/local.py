@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from scalewatch.batch.base import BatchSystem
 from scalewatch.host.private import host_name
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Presence, Queue, QueueRef, Script
 from scalewatch.settings import Settings
@@ -177,18 +177,21 @@ def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
     return Job(
         str(process.pid),
         "local",
-        clean(process.name()),
+        sanitize(process.name()),
         "running",
         own=True,
         handle=handle,
         script_key=handle,
         run=handle,
-        folder=clean(process.cwd(), 4096),
+        folder=sanitize(process.cwd(), 4096),
         cpus=1,
         hosts=(host,),
         addresses=tuple(sorted(endpoints)),
-        variables=(("HOSTNAME", host), *((n, clean(env[n])) for n in ("HOME", "USER") if n in env)),
-        logs=tuple(clean(path, 4096) for path in dict.fromkeys(files))[:2],
+        variables=(
+            ("HOSTNAME", host),
+            *((n, sanitize(env[n])) for n in ("HOME", "USER") if n in env),
+        ),
+        logs=tuple(sanitize(path, 4096) for path in dict.fromkeys(files))[:2],
         run_seconds=round(max(0.0, time.time() - process.create_time()), 1),
         started_epoch=process.create_time(),
         suspended=process.status() == psutil.STATUS_STOPPED,

@@ -10,7 +10,7 @@ from scalewatch.analysis import causes
 from scalewatch.cli import exits
 from scalewatch.cli.session import read_once, watching
 from scalewatch.host import files
-from scalewatch.host.text import clean, decode
+from scalewatch.host.text import decode, sanitize
 from scalewatch.model.assessment import TROUBLE, Assessment, JobView
 from scalewatch.model.errors import SourceError, UsageError
 from scalewatch.model.limits import LOG_HEAD_BYTES, LOG_TAIL_BYTES, MAX_REPLY_BYTES
@@ -150,7 +150,7 @@ def _find(assessment: Assessment, what: str) -> JobView:
     found = [what] if what in views else [job_id for job_id in views if fits(job_id)]
     if len(found) == 1:
         return views[found[0]]
-    shown = clean(what, 100)
+    shown = sanitize(what, 100)
     if found := found or [
         job_id for job_id in views if job_id.startswith((f"{what}_", f"{what}."))
     ]:
@@ -158,7 +158,7 @@ def _find(assessment: Assessment, what: str) -> JobView:
     for job in assessment.other_jobs:
         if job.id == what or fits(job.id):
             log = f"; try `scalewatch explain {job.logs[0]}`" if job.logs else ""
-            raise UsageError(f"job {job.id} is not known to start a worker{clean(log)}")
+            raise UsageError(f"job {job.id} is not known to start a worker{sanitize(log)}")
     for source in assessment.sources:
         if not source.ok:
             raise SourceError(

@@ -10,7 +10,7 @@ from scalewatch.actions.enforcer import Enforcer, Policy
 from scalewatch.actions.wording import describe_outcome
 from scalewatch.cli import exits
 from scalewatch.cli.session import read_once, watching
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model import sentences
 from scalewatch.model.assessment import TROUBLE, Assessment
 from scalewatch.model.errors import UsageError
@@ -62,7 +62,7 @@ def _duration(flags: Mapping[str, Any], name: str) -> float:
 def _policy(flags: Mapping[str, Any]) -> Policy:
     idle, keep = flags["idle"], flags["keep"]
     if keep is not None and not (keep.isascii() and keep.isdecimal() and len(keep) < 10):
-        raise UsageError(f"--keep: {clean(keep, 40)!r} is not a number of jobs, such as 2")
+        raise UsageError(f"--keep: {sanitize(keep, 40)!r} is not a number of jobs, such as 2")
     if keep is not None and idle is None:
         raise UsageError("--keep limits what --idle releases; give --idle too")
     saved = idle is not None and idle.lower() == "saved"
@@ -74,7 +74,7 @@ def _check_cluster(wanted: str | None, assessment: Assessment) -> None:
     ids = [cluster.id for cluster in assessment.clusters]
     if wanted is not None and wanted not in ids and all(s.ok for s in assessment.sources):
         known = f"yours are {listing(ids, 10)}" if ids else "none was found"
-        raise UsageError(f"--cluster: there is no cluster {clean(wanted, 80)}; {known}")
+        raise UsageError(f"--cluster: there is no cluster {sanitize(wanted, 80)}; {known}")
 
 
 def _only(wanted: str | None, assessment: Assessment) -> Assessment:

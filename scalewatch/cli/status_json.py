@@ -56,7 +56,7 @@ def _cluster(cluster: ClusterView, now: float) -> dict[str, object]:
         "workers_registered": cluster.workers_registered,
         "core_hours_lost": round(cluster.core_hours_lost, 3),
         "gpu_hours_lost": round(cluster.gpu_hours_lost, 3),
-        "notes": cluster.view.notes if cluster.view and cluster.scheduler == "up" else (),
+        "notes": cluster.snapshot.notes if cluster.snapshot and cluster.scheduler == "up" else (),
         "jobs": [_job(view, now) for view in cluster.jobs],
     }
 

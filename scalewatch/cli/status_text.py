@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from scalewatch.model import sentences
-from scalewatch.model.assessment import Assessment, ClusterView, JobView, Source
+from scalewatch.model.assessment import Assessment, ClusterView, JobView, SourceStatus
 from scalewatch.model.words import listing, long_duration, plural, short_duration
 
 _MOST_ROWS = 20
@@ -37,7 +37,7 @@ def status_text(assessment: Assessment) -> Iterator[str]:
         yield f"Read: {listing(list(dict.fromkeys(ages)))}."
 
 
-def unread_line(source: Source, now: float) -> str:
+def unread_line(source: SourceStatus, now: float) -> str:
     stale = (
         f" (stale: last read {long_duration(now - source.good_at)} ago)" if source.good_at else ""
     )
@@ -59,8 +59,8 @@ def _cluster(cluster: ClusterView, assessment: Assessment) -> Iterator[str]:
         yield from (f"    {line}" for line in finding.advice.splitlines())
     if not findings or cluster.scheduler != "up":
         yield f"  {cluster.sentence}"
-    if cluster.view and cluster.scheduler == "up":
-        yield from (f"  {note}" for note in cluster.view.notes)
+    if cluster.snapshot and cluster.scheduler == "up":
+        yield from (f"  {note}" for note in cluster.snapshot.notes)
     calm = sum(cluster.counts.get(verdict, 0) for verdict in ("working", "queued", "ended"))
     rows = min(len(cluster.jobs) - calm + _MOST_CALM_ROWS, _MOST_ROWS)
     yield from job_table(cluster.jobs[:rows], assessment.taken_at)

@@ -8,7 +8,7 @@ from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.relay import Relay
-from scalewatch.model.workers import Release, SchedulerView, TaskSample, Worker
+from scalewatch.model.workers import Release, SchedulerSnapshot, TaskSample, Worker
 from scalewatch.settings import Settings
 
 
@@ -34,23 +34,23 @@ class Engine(ABC):
 
     @abstractmethod
     def read(
-        self, target: Target, previous: SchedulerView | None, relay: Relay | None
-    ) -> SchedulerView:
+        self, target: Target, previous: SchedulerSnapshot | None, relay: Relay | None
+    ) -> SchedulerSnapshot:
         """The workers now. `previous` is the last answer, which another process may have had."""
 
     @abstractmethod
     def release(
-        self, target: Target, view: SchedulerView, jobs: Mapping[str, tuple[Worker, ...]],
+        self, target: Target, snapshot: SchedulerSnapshot, jobs: Mapping[str, tuple[Worker, ...]],
         relay: Relay | None,
     ) -> dict[str, Release]:  # fmt: skip
-        """Lets go of each job's workers, all of them or none. `view` was read a moment ago.
+        """Lets go of each job's workers, all of them or none. `snapshot` was read a moment ago.
 
         It checks once more that they have done nothing since, and refuses whenever a task, an
         actor or the only copy of a result could be lost.
         """
 
     @abstractmethod
-    def release_consequences(self, view: SchedulerView, launch: Launch) -> tuple[str, ...]:
+    def release_consequences(self, snapshot: SchedulerSnapshot, launch: Launch) -> tuple[str, ...]:
         """Sentences for the preview: what a release changes, and what brings workers back."""
 
     @abstractmethod
@@ -61,7 +61,7 @@ class Engine(ABC):
         """Who resubmits jobs that come straight back, and how to stop that."""
         return "the program that owns the cluster replaces them; lower its minimum there"
 
-    def set_idle_timeout(self, target: Target, view: SchedulerView, seconds: float) -> str:
+    def set_idle_timeout(self, target: Target, snapshot: SchedulerSnapshot, seconds: float) -> str:
         """With `live_idle_timeout`: changes it, and returns the old value in words.
 
         When it cannot be done from here, the error gives the exact change to make.
@@ -76,7 +76,7 @@ class Engine(ABC):
         """Worker logs that exist now and may be deleted before the queue is next read."""
         return ()
 
-    def stirred_at(self) -> float:
+    def last_change_at(self) -> float:
         """When it last noticed, at no cost, that a cluster may have started."""
         return 0.0
 

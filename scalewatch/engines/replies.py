@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.addresses import split_address
 
 
@@ -31,7 +31,7 @@ def number(value: object) -> float:
 
 
 def text(value: object) -> str:
-    return clean(str(value), 300) if isinstance(value, str | int) else ""
+    return sanitize(str(value), 300) if isinstance(value, str | int) else ""
 
 
 def endpoint(address: str) -> tuple[str, int]:

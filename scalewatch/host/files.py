@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import BinaryIO, TypeVar
 
 from scalewatch.host.deadline import within
-from scalewatch.host.text import clean, decode, encoding_of
+from scalewatch.host.text import decode, encoding_of, sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.limits import LOG_HEAD_BYTES, LOG_TAIL_BYTES, MAX_SCRIPT_BYTES
 from scalewatch.model.logs import LogText
@@ -24,7 +24,7 @@ def on_disk(
     path: str, work: Callable[[], T], seconds: float = DEADLINE_SECONDS, done: str = "read"
 ) -> T:
     """`work()`, which touches `path`, with every failure as a SourceError."""
-    shown = clean(path)
+    shown = sanitize(path)
     try:
         # Named by folder: when one file in it hangs, so will the next thousand.
         return within(seconds, f"reaching {os.path.dirname(shown) or '.'}", work)
@@ -41,7 +41,7 @@ def _open_regular(path: str) -> BinaryIO:
     mode = os.stat(path).st_mode
     if not stat.S_ISREG(mode):
         kind = "a folder" if stat.S_ISDIR(mode) else "a pipe or device"
-        raise SourceError(f"{clean(path)} is {kind}, not a file")
+        raise SourceError(f"{sanitize(path)} is {kind}, not a file")
     return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb")
 
 
@@ -55,7 +55,7 @@ def read_bytes(
             data = file.read(limit_bytes + 1)
             if len(data) > limit_bytes:
                 size = f"{limit_bytes / (1 << 20):g} MiB"
-                raise SourceError(f"{clean(path)} is over the limit of {size}", "limit")
+                raise SourceError(f"{sanitize(path)} is over the limit of {size}", "limit")
             return data, os.fstat(file.fileno()).st_mtime
 
     return on_disk(path, read, seconds)

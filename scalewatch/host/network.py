@@ -6,7 +6,7 @@ import socket
 import time
 
 from scalewatch.host.deadline import within
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError
 
 _LOOKUP_SECONDS = 3.0
@@ -27,11 +27,11 @@ def resolve(host: str) -> tuple[str, ...]:
     try:
         answers = within(
             _LOOKUP_SECONDS,
-            f"looking up {clean(host)}",
+            f"looking up {sanitize(host)}",
             lambda: socket.getaddrinfo(host, None, type=socket.SOCK_STREAM),
         )
     except (OSError, ValueError):
-        raise SourceError(f"the name {clean(host)} does not resolve here", "dns") from None
+        raise SourceError(f"the name {sanitize(host)} does not resolve here", "dns") from None
     ips = tuple(dict.fromkeys(str(answer[4][0]) for answer in answers))
     if len(_resolved) > 10_000:
         _resolved.clear()
@@ -93,7 +93,7 @@ def missing_listener(host: str, port: int) -> SourceError | None:
 
 def connect(host: str, port: int, timeout_seconds: float) -> socket.socket:
     """A TCP connection. It counts as refused only when every address of `host` refuses."""
-    where = f"{clean(host)}:{port}"
+    where = f"{sanitize(host)}:{port}"
     errors: list[OSError] = []
     for ip in resolve(host):
         try:

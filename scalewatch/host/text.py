@@ -37,7 +37,7 @@ def _secrets() -> tuple[tuple[re.Pattern[str], str], ...]:
     return tuple((re.compile(pattern), replacement) for pattern, replacement in rules)
 
 
-def clean(text: str, most: int = 2000) -> str:
+def sanitize(text: str, most: int = 2000) -> str:
     """One line with no escape sequences, control characters or direction overrides."""
     if len(text) > most:
         text = text[: most - 3] + "..."
@@ -47,9 +47,9 @@ def clean(text: str, most: int = 2000) -> str:
 
 
 @lru_cache(maxsize=1024)
-def clean_shared(text: str) -> str:
+def sanitize_shared(text: str) -> str:
     """Cached so that 10,000 jobs share one string."""
-    return clean(text, 1024)
+    return sanitize(text, 1024)
 
 
 def redact(text: str) -> str:
@@ -61,12 +61,12 @@ def redact(text: str) -> str:
 
 def safe_line(text: str, most: int = 2000) -> str:
     """For a message or log line from outside, which may quote a secret."""
-    return clean(redact(clean(text, 4 * most)), most)
+    return sanitize(redact(sanitize(text, 4 * most)), most)
 
 
 def safe_lines(text: str) -> list[str]:
     """The same for a whole log; a key spans lines, so it is redacted first."""
-    return [clean(line) for line in re.split(r"\r\n|[\r\n]", redact(text).rstrip("\r\n"))]
+    return [sanitize(line) for line in re.split(r"\r\n|[\r\n]", redact(text).rstrip("\r\n"))]
 
 
 def encoding_of(data: bytes) -> str:

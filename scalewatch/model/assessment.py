@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 from scalewatch.model.jobs import Job, QueueRef
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.logs import LogFacts
-from scalewatch.model.readings import Move
-from scalewatch.model.workers import SchedulerView, TaskSample, Worker
+from scalewatch.model.readings import WorkerEvent
+from scalewatch.model.workers import SchedulerSnapshot, TaskSample, Worker
 
 Verdict = Literal[
     "orphan", "zombie", "stalled", "partial", "late", "held",
@@ -90,9 +90,9 @@ class ClusterView(NamedTuple):
     jobs_stale: bool  # the queue could not be read, so those two are from an earlier reading
     workers_expected: int | None
     workers_registered: int | None  # None unless the scheduler is up or gone
-    view: SchedulerView | None  # its last answer, however old
+    snapshot: SchedulerSnapshot | None  # its last answer, however old
     strays: tuple[Worker, ...] = ()  # registered, and no job explains them
-    moves: tuple[Move, ...] = ()
+    worker_events: tuple[WorkerEvent, ...] = ()
     tasks: TaskSample | None = None
     queue: QueueRef | None = None  # where most of its jobs are
     jobs_history: tuple[int, ...] = ()  # oldest first, evenly spaced, ending now
@@ -107,7 +107,7 @@ class ClusterView(NamedTuple):
         return not TROUBLE.isdisjoint(self.counts)
 
 
-class Source(NamedTuple):
+class SourceStatus(NamedTuple):
     name: str  # "slurm", "dask tcp://..."
     label: str  # "slurm", "dask"
     ok: bool
@@ -118,7 +118,7 @@ class Source(NamedTuple):
 
 class Assessment(NamedTuple):
     taken_at: float
-    sources: tuple[Source, ...] = ()
+    sources: tuple[SourceStatus, ...] = ()
     clusters: tuple[ClusterView, ...] = ()  # in an order that does not change with their state
     other_jobs: tuple[Job, ...] = ()
     findings: tuple[Finding, ...] = ()  # most urgent first

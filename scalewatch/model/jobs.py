@@ -94,7 +94,7 @@ class QueueRef(NamedTuple):
     controller: bool = True  # a shared service: the site's floor and --interval apply
     costly_scripts: bool = False  # each script read is a call to that service
     costly_logs: bool = False  # so is each log read
-    stirs: bool = False  # the adapter can tell for free that the queue changed
+    reports_changes: bool = False  # the adapter can tell for free that the queue changed
     local: bool = False  # its jobs run on this machine
     speculative: bool = False  # nobody asked for it, and it may hold nothing of ours
     exclude_directive: str = ""  # the job-script line that avoids "{nodes}"

@@ -6,12 +6,12 @@ from scalewatch.model.errors import Failure
 from scalewatch.model.jobs import Job, Node, QueueRef
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.logs import LogFacts
-from scalewatch.model.workers import SchedulerView, TaskSample
+from scalewatch.model.workers import SchedulerSnapshot, TaskSample
 
 REMEMBER_SECONDS = 3600.0
 
 
-class Stamp(NamedTuple):
+class ReadingStamp(NamedTuple):
     """When a source was last asked, and how that went. A failure keeps the last good value."""
 
     taken_at: float
@@ -32,7 +32,7 @@ class QueueState(NamedTuple):
 
     jobs: tuple[Job, ...]
     launches: dict[str, Launch]  # by script key
-    stand_ins: dict[str, str]  # an unread script's key, to the key of a sampled one like it
+    sampled_as: dict[str, str]  # an unread script's key, to the key of a sampled one like it
     script_errors: dict[str, str]  # by script key
     files: dict[str, SchedulerFile]  # by path
     host_ips: dict[str, tuple[str, ...]]
@@ -43,10 +43,10 @@ class QueueState(NamedTuple):
     def launch_of(self, job: Job) -> Launch | None:
         """None while the script is unread."""
         key = job.script_key
-        return self.launches.get(key) or self.launches.get(self.stand_ins.get(key, ""))
+        return self.launches.get(key) or self.launches.get(self.sampled_as.get(key, ""))
 
 
-class LogState(NamedTuple):
+class QueueLogs(NamedTuple):
     """What one queue's logs say, by path."""
 
     facts: dict[str, LogFacts]
@@ -54,7 +54,7 @@ class LogState(NamedTuple):
     unclaimed: dict[str, float]  # when each log that no job has yet was last there
 
 
-class Move(NamedTuple):
+class WorkerEvent(NamedTuple):
     """A worker joining or leaving."""
 
     at: float
@@ -67,21 +67,21 @@ class Move(NamedTuple):
 
 
 class SchedulerState(NamedTuple):
-    view: SchedulerView
+    snapshot: SchedulerSnapshot
     first_read_at: float
-    moves: tuple[Move, ...]  # the last hour's, oldest first
+    worker_events: tuple[WorkerEvent, ...]  # the last hour's, oldest first
     idle_since: dict[str, float]  # by worker address
 
 
 class QueueReading(NamedTuple):
     ref: QueueRef
-    stamp: Stamp
+    stamp: ReadingStamp
     state: QueueState | None
 
 
 class SchedulerReading(NamedTuple):
     target: Target
-    stamp: Stamp
+    stamp: ReadingStamp
     state: SchedulerState | None
 
 

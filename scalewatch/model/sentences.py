@@ -30,8 +30,8 @@ def jobs_figure(cluster: ClusterView) -> str:
 def workers_figure(cluster: ClusterView) -> str:
     registered, expected = cluster.workers_registered, cluster.workers_expected
     count, stale = "?" if registered is None else f"{registered:,}", ""
-    if registered is None and cluster.view is not None and cluster.jobs_running:
-        count, stale = f"{len(cluster.view.workers):,}", " (stale)"
+    if registered is None and cluster.snapshot is not None and cluster.jobs_running:
+        count, stale = f"{len(cluster.snapshot.workers):,}", " (stale)"
     return f"{count}{'' if not expected else f' of {expected:,}'}{stale}"
 
 

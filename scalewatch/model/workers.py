@@ -73,7 +73,7 @@ class Demand(NamedTuple):
     waited_seconds: float = 0.0
 
 
-class SchedulerView(NamedTuple):
+class SchedulerSnapshot(NamedTuple):
     """One answer from a scheduler. Every string is cleaned on arrival, and none holds a secret."""
 
     id: str  # new when the scheduler restarts, and equal through every address it has

@@ -47,10 +47,10 @@ class Adapters:
         relays = (self.batch(name).relay(target) for name in self.batch_names)
         return next(filter(None, relays), None)
 
-    def stirred_at(self) -> float:
-        return max(self.engine(name).stirred_at() for name in self.engine_names)
+    def last_change_at(self) -> float:
+        return max(self.engine(name).last_change_at() for name in self.engine_names)
 
-    def surroundings(self, name: str) -> str:
+    def environment_key(self, name: str) -> str:
         """The variables that change what this adapter finds, as part of a shared reading's key."""
         _, prefixes = batch_registry.BATCH_SYSTEMS.get(name) or engine_registry.ENGINES[name]
         names = sorted(name for name in os.environ if name.startswith((*prefixes, "HOME")))

@@ -30,4 +30,4 @@ def abridged(state: QueueState) -> QueueState | None:
     for group in alike.values():
         jobs.append(min(group, key=attrgetter("wait_seconds"))._replace(copies=len(group)))
     launches = {job.script_key: known for job in jobs if (known := state.launch_of(job))}
-    return state._replace(jobs=tuple(jobs), launches=launches, stand_ins={}, script_errors={})
+    return state._replace(jobs=tuple(jobs), launches=launches, sampled_as={}, script_errors={})

@@ -27,12 +27,12 @@ def _settings_file_times(batch: str) -> list[int | None]:
 
 
 class PresenceSource(Source[Presence]):
-    glance_seconds = 60.0
+    check_shared_seconds = 60.0
 
     def __init__(self, folder: SharedFolder, adapters: Adapters, batch: str) -> None:
         settings = adapters.settings
         key = (
-            adapters.surroundings(batch), os.environ.get("PATH"), os.__file__, settings.batch,
+            adapters.environment_key(batch), os.environ.get("PATH"), os.__file__, settings.batch,
             settings.user, settings.reader, settings.namespace, settings.all_namespaces,
             settings.context, settings.everyone, settings.sandbox_mark, _settings_file_times(batch),
         )  # fmt: skip
@@ -53,11 +53,16 @@ class PresenceSource(Source[Presence]):
 
 
 class DiscoverySource(Source[tuple[Target, ...]]):
-    glance_seconds = 30.0
+    check_shared_seconds = 30.0
 
     def __init__(self, folder: SharedFolder, adapters: Adapters, engine: str) -> None:
         settings = adapters.settings
-        key = (adapters.surroundings(engine), settings.schedulers, settings.gateways, settings.user)
+        key = (
+            adapters.environment_key(engine),
+            settings.schedulers,
+            settings.gateways,
+            settings.user,
+        )
         super().__init__(folder, f"find-{engine}", repr(key), tuple[Target, ...])
         self._adapters, self.engine = adapters, engine
 

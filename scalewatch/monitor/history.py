@@ -15,7 +15,7 @@ from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job
 from scalewatch.model.launches import Launch
 from scalewatch.model.logs import LogFacts
-from scalewatch.model.readings import REMEMBER_SECONDS, Move, QueueState
+from scalewatch.model.readings import REMEMBER_SECONDS, QueueState, WorkerEvent
 from scalewatch.monitor.codec import from_named, to_named
 
 FORMAT = 1
@@ -70,17 +70,21 @@ class History:
                 logs[record["path"]] = from_named(LogFacts, record["log"])
         return logs
 
-    def add_moves(self, scheduler: str, moves: Iterable[Move], now: float) -> None:
-        records = ({"kind": "move", "scheduler": scheduler, "move": to_named(m)} for m in moves)
+    def add_worker_events(
+        self, scheduler: str, worker_events: Iterable[WorkerEvent], now: float
+    ) -> None:
+        records = (
+            {"kind": "move", "scheduler": scheduler, "move": to_named(m)} for m in worker_events
+        )
         self._append(records, now)
 
-    def moves(self, scheduler: str, now: float) -> tuple[Move, ...]:
-        moves = []
+    def worker_events(self, scheduler: str, now: float) -> tuple[WorkerEvent, ...]:
+        worker_events = []
         for record in self._records("move", now):
             with contextlib.suppress(*_DAMAGE):
                 if record["scheduler"] == scheduler:
-                    moves.append(from_named(Move, record["move"]))
-        return tuple(sorted(moves, key=lambda move: move.at))
+                    worker_events.append(from_named(WorkerEvent, record["move"]))
+        return tuple(sorted(worker_events, key=lambda event: event.at))
 
     def _append(self, records: Iterable[dict[str, Any]], now: float) -> None:
         lines = [json.dumps({"format": FORMAT, "at": now, **record}) for record in records]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job
 from scalewatch.model.logs import LogFacts
-from scalewatch.model.readings import LogState
+from scalewatch.model.readings import QueueLogs
 from scalewatch.monitor.adapters import Adapters
 from scalewatch.monitor.history import History
 from scalewatch.monitor.queues import QueueSource
@@ -22,19 +22,19 @@ _ROUND_SECONDS = 8.0
 _COSTLY_PER_ROUND = 50
 _LAST_WORDS_SECONDS = 10.0
 _UNCLAIMED_SECONDS = 900.0
-NO_LOGS = LogState({}, (), {})
+NO_LOGS = QueueLogs({}, (), {})
 
 
-class LogSource(Source[LogState]):
+class LogSource(Source[QueueLogs]):
     patience_seconds = _ROUND_SECONDS + 5
 
     def __init__(
         self, folder: SharedFolder, adapters: Adapters, history: History, queue: QueueSource
     ) -> None:
-        super().__init__(folder, "logs", queue.name, LogState)
+        super().__init__(folder, "logs", queue.name, QueueLogs)
         self._adapters, self._history, self._queue = adapters, history, queue
         self.jobs: Sequence[Job] = ()  # the worker jobs that have started
-        self.sound: frozenset[str] = frozenset()  # those whose workers are all accounted for
+        self.healthy_ids: frozenset[str] = frozenset()  # those whose workers are all accounted for
         self.short_lived: Sequence[str] = ()
         self.must_read: frozenset[str] = frozenset()
         self._spent_seconds = 0.0
@@ -46,10 +46,12 @@ class LogSource(Source[LogState]):
         return [
             (job, path)
             for job in self.jobs
-            if not (costly and job.id in self.sound)
+            if not (costly and job.id in self.healthy_ids)
             for path in job.logs
             if (job.state == "ended" and path not in finished)
-            or (job.state != "ended" and (job.id not in self.sound or path not in state.facts))
+            or (
+                job.state != "ended" and (job.id not in self.healthy_ids or path not in state.facts)
+            )
         ]
 
     def is_outdated(self) -> bool:
@@ -72,8 +74,8 @@ class LogSource(Source[LogState]):
         light = max(count / _CHECKS_PER_SECOND, 50 * self._spent_seconds)
         return max(self.shortest_pause(), _IN_DOUBT_SECONDS, min(light, 60.0))
 
-    def fetch(self, now: float, fresh: bool) -> LogState:
-        before = self.value or LogState(self._history.logs(now) if self.jobs else {}, (), {})
+    def fetch(self, now: float, fresh: bool) -> QueueLogs:
+        before = self.value or QueueLogs(self._history.logs(now) if self.jobs else {}, (), {})
         claimed = {path: job for job in self.jobs for path in job.logs}
         unclaimed = {
             path: seen_at
@@ -102,7 +104,7 @@ class LogSource(Source[LogState]):
         self._checked_at = {path: at for path, at in self._checked_at.items() if path in facts}
         self._history.add_logs(final, now)
         # The same object when nothing changed, so that the analysis can keep its work.
-        return LogState(
+        return QueueLogs(
             before.facts if facts == before.facts else facts, tuple(finished), unclaimed
         )
 

@@ -14,8 +14,8 @@ from scalewatch.model.workers import TaskSample
 from scalewatch.monitor.adapters import Adapters
 from scalewatch.monitor.overview import with_overview
 from scalewatch.monitor.queues import QueueSource
-from scalewatch.monitor.roster import Roster
-from scalewatch.monitor.source import Need, Source
+from scalewatch.monitor.source import Freshness, Source
+from scalewatch.monitor.source_set import SourceSet
 from scalewatch.settings import Settings
 
 _GATHER_SECONDS = 0.05  # after the first frame, readings that come together are assessed together
@@ -31,8 +31,8 @@ class Monitor:
         self.adapters = Adapters(settings)
         self.assessment = Assessment(time.time(), settled=False)
         self._assessor = Assessor(settings.rules)
-        self._roster = Roster(self.adapters, self._assessor)
-        self.folder = self._roster.folder
+        self._source_set = SourceSet(self.adapters, self._assessor)
+        self.folder = self._source_set.folder
         self.acted_at: dict[str, float] = {}  # when jobs of a live cluster were last ended
         self._lock = threading.RLock()
         self._assessed: list[object] = []
@@ -64,12 +64,12 @@ class Monitor:
     def refresh(self) -> None:
         """Early readings of everything, as far as the shortest cadence allows."""
         for source in self._polled:
-            source.hurry(time.time())
+            source.request_reading(time.time())
 
     def awaited(self) -> list[str]:
         """What is being read right now."""
         with self._lock:
-            asking = [source for source in self._roster.sources() if source.is_asking()]
+            asking = [source for source in self._source_set.sources() if source.is_asking()]
         return sorted({source.label.removeprefix("find-") for source in asking})
 
     def _keep_assessing(self) -> None:
@@ -84,9 +84,9 @@ class Monitor:
                 # No verdict outlives the analysis that stood behind it.
                 assessment = self.assessment = Assessment(time.time(), notes=(describe_bug(error),))
             with self._lock:
-                sources = self._roster.sources()
+                sources = self._source_set.sources()
                 before, self._polled = self._polled, set(sources)
-                logs = list(self._roster.logs.values())
+                logs = list(self._source_set.logs.values())
             for source in (source for source in sources if source not in before):
                 threading.Thread(target=self._keep_polling, args=[source], daemon=True).start()
             for source in (*(before - self._polled), *(s for s in logs if s.is_outdated())):
@@ -98,22 +98,22 @@ class Monitor:
                 self.folder.sweep()
 
     def _keep_polling(self, source: Source[Any]) -> None:
-        if not isinstance(source, QueueSource) and source not in self._roster.presences[:1]:
+        if not isinstance(source, QueueSource) and source not in self._source_set.presences[:1]:
             self._asked.wait()
         while source in self._polled and not self._closed.is_set():
-            if isinstance(source, QueueSource) and source.ref.controller and source.shown:
-                source.hurry(self.adapters.stirred_at())
+            if isinstance(source, QueueSource) and source.ref.controller and source.published:
+                source.request_reading(self.adapters.last_change_at())
             source.wake.clear()
-            shown = source.shown
+            published = source.published
             # The first queue reading is on screen sooner if packing it for others waits a moment.
-            first = shown is None and isinstance(source, QueueSource) and source.ref.controller
+            first = published is None and isinstance(source, QueueSource) and source.ref.controller
             if first:
                 self._asked.set()
             source.update("pane", self._show_before_sharing if first else None)
-            if source.shown is not shown:
+            if source.published is not published:
                 self._changed.set()
             pause = source.due_at("pane") - time.time()
-            source.wake.wait(min(max(pause, 0.2), source.glance_seconds))
+            source.wake.wait(min(max(pause, 0.2), source.check_shared_seconds))
 
     def _show_before_sharing(self) -> None:
         self._changed.set()
@@ -121,51 +121,51 @@ class Monitor:
 
     def _assess(self) -> Assessment:
         with self._lock:
-            roster = self._roster
-            roster.follow_readings()
-            shown: list[object] = [source.shown for source in roster.sources()]
-            if list(map(id, shown)) != list(map(id, self._assessed)):
-                self._assessed = shown
-                assessment = self._assessor.assess(roster.readings(), time.time())
-                roster.follow_assessment(assessment)
-                self.assessment = with_overview(assessment, roster)
+            source_set = self._source_set
+            source_set.follow_readings()
+            published: list[object] = [source.published for source in source_set.sources()]
+            if list(map(id, published)) != list(map(id, self._assessed)):
+                self._assessed = published
+                assessment = self._assessor.assess(source_set.readings(), time.time())
+                source_set.follow_assessment(assessment)
+                self.assessment = with_overview(assessment, source_set)
             return self.assessment
 
-    def _follow(self) -> Roster:
+    def _follow(self) -> SourceSet:
         with self._lock:
-            self._roster.follow_readings()
-        return self._roster
+            self._source_set.follow_readings()
+        return self._source_set
 
-    def once(self, need: Need = "command") -> Assessment:
+    def once(self, freshness: Freshness = "command") -> Assessment:
         """Reads each source once, unless another process has lately. Raises UsageError."""
-        roster = self._roster
-        _update_all([*roster.presences, *roster.discoveries], need)
-        for source in roster.discoveries:
+        source_set = self._source_set
+        _update_all([*source_set.presences, *source_set.discoveries], freshness)
+        for source in source_set.discoveries:
             if source.stamp and source.stamp.failure and source.stamp.failure.kind == "usage":
                 raise UsageError(source.stamp.failure.message)
         queues = list(self._follow().queues.values())
-        _update_all(queues, need, is_optional=roster.is_ignorable)
-        _update_all(self._follow().schedulers.values(), need)
-        if not all([logs.reuse(need) for logs in self._follow().logs.values()]):  # noqa: C419
+        _update_all(queues, freshness, is_optional=source_set.is_ignorable)
+        _update_all(self._follow().schedulers.values(), freshness)
+        if not all([logs.reuse(freshness) for logs in self._follow().logs.values()]):  # noqa: C419
             self._assess()  # to learn whose logs matter
-            _update_all(roster.logs.values(), need)
-        _update_all([s for s in self._follow().schedulers.values() if not s.shown], need)
+            _update_all(source_set.logs.values(), freshness)
+        _update_all([s for s in self._follow().schedulers.values() if not s.published], freshness)
         assessment = self._assess()
-        if need == "command" and not self.settings.floor_seconds:
+        if freshness == "command" and not self.settings.floor_seconds:
             # A command has no next reading to wait for, so it takes one now.
             views = (view for cluster in assessment.clusters for view in cluster.live)
             waiting = {view.job.id for view in views if view.why == AWAITING_QUEUE}
             _update_all(self.queues_of(waiting), "action")
-        _update_all([*roster.nodes.values(), *roster.tasks.values()], need)
+        _update_all([*source_set.nodes.values(), *source_set.tasks.values()], freshness)
         assessment = self._assess()
-        if need == "command":
+        if freshness == "command":
             self.folder.sweep()
         return assessment
 
     def queues_of(self, job_ids: Collection[str]) -> dict[QueueSource, list[str]]:
         job_ids = frozenset(job_ids)
         with self._lock:
-            queues = list(self._roster.queues.values()) if job_ids else []
+            queues = list(self._source_set.queues.values()) if job_ids else []
         found = {
             queue: [job.id for job in queue.value.jobs if job.id in job_ids]
             for queue in queues
@@ -186,8 +186,8 @@ class Monitor:
         """An assessment in which everything about these jobs was read just now."""
         ids = frozenset(job_ids)
         queues = self.reread_queues(ids)
-        roster = self._follow()
-        logs = [source for queue in queues if (source := roster.logs.get(queue.ref.name))]
+        source_set = self._follow()
+        logs = [source for queue in queues if (source := source_set.logs.get(queue.ref.name))]
         for source in logs:
             source.must_read = ids
         _update_all(logs, "action")
@@ -199,20 +199,22 @@ class Monitor:
 
     def _schedulers_of(self, cluster: ClusterView) -> list[Source[Any]]:
         """Through every address that it has."""
-        identity = cluster.view.id if cluster.view else None
+        identity = cluster.snapshot.id if cluster.snapshot else None
         with self._lock:
             return [
                 source
-                for key, source in self._roster.schedulers.items()
+                for key, source in self._source_set.schedulers.items()
                 if (cluster.target and key == cluster.target.key)
-                or (source.value and source.value.view.id == identity)
+                or (source.value and source.value.snapshot.id == identity)
             ]
 
     def read_log(self, view: JobView) -> list[str]:
         """The most telling of a job's logs, as clean lines. Raises SourceError."""
         from scalewatch.monitor.log_lines import log_lines
 
-        refs = (q.ref for q in list(self._roster.queues.values()) if q.ref.batch == view.job.batch)
+        refs = (
+            q.ref for q in list(self._source_set.queues.values()) if q.ref.batch == view.job.batch
+        )
         return log_lines(self.adapters, view, next((ref.log_advice for ref in refs), ""))
 
     def read_tasks(self, cluster: ClusterView) -> TaskSample:
@@ -223,13 +225,15 @@ class Monitor:
 
 
 def _update_all(
-    sources: Iterable[Source[Any]], need: Need, is_optional: Callable[[Any], bool] | None = None
+    sources: Iterable[Source[Any]],
+    freshness: Freshness,
+    is_optional: Callable[[Any], bool] | None = None,
 ) -> None:
     """All at once, so that the slowest sets the time and not their sum."""
     threads = {
-        source: threading.Thread(target=source.update, args=[need], daemon=True)
+        source: threading.Thread(target=source.update, args=[freshness], daemon=True)
         for source in list(sources)
-        if need == "action" or not source.reuse(need)
+        if freshness == "action" or not source.reuse(freshness)
     }
     for thread in threads.values():
         thread.start()

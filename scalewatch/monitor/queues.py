@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from scalewatch.analysis.placement import bind
 from scalewatch.analysis.tracking import track_jobs
-from scalewatch.host.text import clean, decode
+from scalewatch.host.text import decode, sanitize
 from scalewatch.model.addresses import join_address, split_address
 from scalewatch.model.errors import SourceError, describe_bug
 from scalewatch.model.jobs import Job, Node, QueueRef, Script
@@ -22,7 +22,7 @@ from scalewatch.monitor.shared import SharedFolder
 from scalewatch.monitor.source import Source
 
 _LOOKUP_BUDGET_SECONDS = 0.5
-_SHORTEST_STIR_SECONDS = 5.0
+_SHORTEST_AFTER_CHANGE_SECONDS = 5.0
 _OUTLINE = attrgetter("id", "state", "run")
 
 
@@ -42,12 +42,12 @@ class QueueSource(Source[QueueState]):
         self._reading: QueueReading | None = None
 
     def reading(self) -> QueueReading | None:
-        shown, reading = self.shown, self._reading
-        if shown is not None and (reading is None or reading.stamp is not shown[0]):
-            reading = self._reading = QueueReading(self.ref, *shown)
+        published, reading = self.published, self._reading
+        if published is not None and (reading is None or reading.stamp is not published[0]):
+            reading = self._reading = QueueReading(self.ref, *published)
         return reading
 
-    def _paced(self, seconds: float) -> float:
+    def _with_settings(self, seconds: float) -> float:
         settings = self._adapters.settings
         if not self.ref.controller:
             return min(seconds, settings.interval_seconds or seconds)
@@ -55,7 +55,7 @@ class QueueSource(Source[QueueState]):
 
     def shortest_pause(self) -> float:
         chosen = self.value.next_seconds if self.value else None
-        return self._paced(min(chosen or self.ref.busy_seconds, self.ref.busy_seconds))
+        return self._with_settings(min(chosen or self.ref.busy_seconds, self.ref.busy_seconds))
 
     def usual_pause(self) -> float:
         state, ref = self.value, self.ref
@@ -63,13 +63,15 @@ class QueueSource(Source[QueueState]):
             return self.shortest_pause()
         quiet_for = self.stamp.taken_at - state.changed_at
         slowing = min(ref.quiet_seconds, max(ref.busy_seconds, quiet_for))
-        return self._paced(state.next_seconds or slowing)
+        return self._with_settings(state.next_seconds or slowing)
 
     def is_outdated(self) -> bool:
-        if not (self.ref.stirs and self.stamp and self.shown):
+        if not (self.ref.reports_changes and self.stamp and self.published):
             return False
-        rested = time.time() - self.stamp.taken_at >= self._paced(_SHORTEST_STIR_SECONDS)
-        return rested and self._adapters.batch(self.ref.batch).stirred(self.ref)
+        rested = time.time() - self.stamp.taken_at >= self._with_settings(
+            _SHORTEST_AFTER_CHANGE_SECONDS
+        )
+        return rested and self._adapters.batch(self.ref.batch).has_changed(self.ref)
 
     def fetch(self, now: float, fresh: bool) -> QueueState:
         from scalewatch.monitor.scripts import Scripts
@@ -87,7 +89,7 @@ class QueueSource(Source[QueueState]):
         jobs = track_jobs(earlier, queue.jobs, now - since)
 
         known, self._salvaged = before.launches | self._salvaged, {}
-        scripts = Scripts(known, before.stand_ins, before.script_errors, self._launches)
+        scripts = Scripts(known, before.sampled_as, before.script_errors, self._launches)
         notes = list(queue.notes)
         try:
             if self.ref.costly_scripts:
@@ -107,7 +109,7 @@ class QueueSource(Source[QueueState]):
         was, now_is = _outline(before.jobs), _outline(jobs)
         changed = scripts.postponed or (was != now_is and set(was) != set(now_is))
         state = QueueState(
-            jobs, scripts.launches, scripts.stand_ins, scripts.errors, {}, {},
+            jobs, scripts.launches, scripts.sampled_as, scripts.errors, {}, {},
             now if changed else before.changed_at, tuple(notes), queue.next_seconds,
         )  # fmt: skip
         self._history.add_ended_jobs(self._lasting_name, before, state, now)
@@ -153,7 +155,7 @@ def _unreadable(jobs: Iterable[Job], errors: dict[str, str]) -> dict[str, list[s
     by_reason: dict[str, list[str]] = {}
     for job in jobs if errors else ():
         if job.state == "running" and job.script_key in errors:
-            by_reason.setdefault(clean(errors[job.script_key], 200), []).append(job.id)
+            by_reason.setdefault(sanitize(errors[job.script_key], 200), []).append(job.id)
     return by_reason
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from scalewatch.analysis.tracking import merge_moves, track_scheduler
+from scalewatch.analysis.tracking import merge_worker_events, track_scheduler
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import Target
 from scalewatch.model.readings import SchedulerReading, SchedulerState
@@ -26,24 +26,24 @@ class SchedulerSource(Source[SchedulerState]):
     def __init__(
         self, folder: SharedFolder, adapters: Adapters, history: History, target: Target
     ) -> None:
-        key = target.key + adapters.surroundings(target.engine)
+        key = target.key + adapters.environment_key(target.engine)
         super().__init__(folder, target.engine, key, SchedulerState)
         self.target, self._adapters, self._history = target, adapters, history
         self.in_use = True  # False when only ended jobs name it
         self.short_lived_logs: tuple[str, ...] = ()
 
     def reading(self) -> SchedulerReading | None:
-        shown = self.shown
-        return SchedulerReading(self.target, *shown) if shown else None
+        published = self.published
+        return SchedulerReading(self.target, *published) if published else None
 
     def shortest_pause(self) -> float:
         if not self.in_use and self.stamp and self.stamp.failure:
             return 10 * _UNUSED_SECONDS  # by now a stranger may have its port
-        cost_seconds = self.value.view.cost_seconds if self.value else 0.0
+        cost_seconds = self.value.snapshot.cost_seconds if self.value else 0.0
         return max(_EVERY_SECONDS, cost_seconds / _SHARE_OF_ITS_TIME)
 
     def usual_pause(self) -> float:
-        idle = not self.in_use and not (self.value and self.value.view.workers)
+        idle = not self.in_use and not (self.value and self.value.snapshot.workers)
         return max(self.shortest_pause(), _UNUSED_SECONDS if idle else 0.0)
 
     def fetch(self, now: float, fresh: bool) -> SchedulerState:
@@ -52,18 +52,22 @@ class SchedulerSource(Source[SchedulerState]):
         with contextlib.suppress(SourceError):
             self.short_lived_logs = engine.short_lived_logs(target)
         try:
-            view = engine.read(target, before.view if before else None, relay)
+            snapshot = engine.read(target, before.snapshot if before else None, relay)
         except SourceError as error:
             raise relay.explain(error) if relay else error from None
         longest_gap = max(_WATCHED_SECONDS, 3 * self.shortest_pause())
         watched = stamp is not None and not stamp.failure and now - stamp.taken_at <= longest_gap
-        state = track_scheduler(before, view, time.time(), watched)
-        known = before.moves if before and before.view.id == view.id else None
+        state = track_scheduler(before, snapshot, time.time(), watched)
+        known = before.worker_events if before and before.snapshot.id == snapshot.id else None
         if known is None:
-            known = self._history.moves(view.id, now)
-            state = state._replace(moves=merge_moves(known, state.moves, now))
-        if state.moves is not known:
-            self._history.add_moves(view.id, set(state.moves).difference(known), now)
+            known = self._history.worker_events(snapshot.id, now)
+            state = state._replace(
+                worker_events=merge_worker_events(known, state.worker_events, now)
+            )
+        if state.worker_events is not known:
+            self._history.add_worker_events(
+                snapshot.id, set(state.worker_events).difference(known), now
+            )
         return state
 
 

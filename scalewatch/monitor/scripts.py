@@ -26,11 +26,11 @@ class Scripts:
     def __init__(
         self,
         launches: dict[str, Launch],
-        stand_ins: dict[str, str],
+        sampled_as: dict[str, str],
         errors: dict[str, str],
         read: Read,
     ) -> None:
-        self.launches, self.stand_ins, self.errors = dict(launches), dict(stand_ins), dict(errors)
+        self.launches, self.sampled_as, self.errors = dict(launches), dict(sampled_as), dict(errors)
         self.postponed = 0  # running jobs whose scripts must wait for a later poll
         self._read, self._reads_left = read, READS_PER_POLL
 
@@ -46,7 +46,7 @@ class Scripts:
         unlikely = [job for job in self._unread(started) if not likely(job)]
         self._take(_one_of_each_first(unlikely)[: min(UNLIKELY_PER_POLL, self._reads_left)])
         # A job with an unlikely name may have turned out to be a worker, and so may its twins.
-        waiting = self._unread([job for job in jobs if job.script_key not in self.stand_ins])
+        waiting = self._unread([job for job in jobs if job.script_key not in self.sampled_as])
         if waiting or started:
             likely = self._likeness(jobs) if unlikely or not started else likely
             self._take([job for job in self._unread(started) if likely(job)][: self._reads_left])
@@ -55,13 +55,13 @@ class Scripts:
 
     def forget_all_but(self, jobs: Sequence[Job]) -> None:
         keys = {job.script_key for job in jobs}
-        self.stand_ins = {
+        self.sampled_as = {
             key: sample
-            for key, sample in self.stand_ins.items()
+            for key, sample in self.sampled_as.items()
             if key in keys and key not in self.launches and key not in self.errors
         }
         self.errors = {key: why for key, why in self.errors.items() if key in keys}
-        keys.update(self.stand_ins.values())
+        keys.update(self.sampled_as.values())
         self.launches = {key: launch for key, launch in self.launches.items() if key in keys}
 
     def _unread(self, jobs: Iterable[Job]) -> list[Job]:
@@ -88,7 +88,9 @@ class Scripts:
     def _likeness(self, jobs: Sequence[Job]) -> Callable[[Job], bool]:
         workers = {key for key, launch in self.launches.items() if launch.engine}
         families = {_family(job) for job in jobs if job.script_key in workers}
-        return lambda job: job.likely_worker or _is_telling(job.name) or _family(job) in families
+        return lambda job: (
+            job.likely_worker or _suggests_worker(job.name) or _family(job) in families
+        )
 
     def _sample(self, jobs: Iterable[Job], likely: Callable[[Job], bool]) -> None:
         alike: dict[object, list[Job]] = defaultdict(list)
@@ -116,14 +118,14 @@ class Scripts:
                 self.errors.update((j.script_key, self.errors[run[0].script_key]) for j in run)
             return ()
         if first and last and first._replace(names=()) == last._replace(names=()):
-            self.stand_ins.update((job.script_key, run[0].script_key) for job in run[1:-1])
+            self.sampled_as.update((job.script_key, run[0].script_key) for job in run[1:-1])
             return ()
         middle = len(run) // 2
         return run[: middle + 1], run[middle:]
 
 
 @lru_cache(maxsize=1024)
-def _is_telling(name: str) -> bool:
+def _suggests_worker(name: str) -> bool:
     return bool(_WORKER_NAME.search(name))
 
 

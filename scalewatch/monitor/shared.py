@@ -62,7 +62,7 @@ class SharedFolder:
             return None
 
     @contextlib.contextmanager
-    def turn(self, name: str, patience_seconds: float) -> Iterator[None]:
+    def locked(self, name: str, patience_seconds: float) -> Iterator[None]:
         """Lets one process ask while the others wait for its answer."""
         if not self.is_usable():
             yield

@@ -8,34 +8,34 @@ from typing import Any, Generic, Literal, TypeVar
 
 from scalewatch.host.text import safe_line
 from scalewatch.model.errors import REFUSALS, Failure, SourceError, UsageError, describe_bug
-from scalewatch.model.readings import Stamp
+from scalewatch.model.readings import ReadingStamp
 from scalewatch.monitor import codec
 from scalewatch.monitor.shared import SharedFolder, file_name
 
 T = TypeVar("T")
 # How old a reading may be: by a pane's cadence; by that and a little, so that a status bar leaves
 # the asking to a pane; by the shortest cadence, for a typed command; or not at all, for an action.
-Need = Literal["pane", "bar", "command", "action"]
+Freshness = Literal["pane", "bar", "command", "action"]
 _BAR_SLACK_SECONDS = 5.0
 
 
 class Source(ABC, Generic[T]):
     longest_back_off_seconds = 60.0
     patience_seconds = 30.0  # for another process that is asking the same thing
-    glance_seconds = 3.0  # how often a pane looks for a newer shared reading
+    check_shared_seconds = 3.0  # how often a pane looks for a newer shared reading
     has_brief = False
 
     def __init__(self, folder: SharedFolder, label: str, key: str, kind: Any) -> None:
         self._folder, self._kind = folder, kind
         self.label = label
-        self.name = file_name(label, key + codec.shape(kind) + codec.shape(Stamp))
-        self.stamp: Stamp | None = None
+        self.name = file_name(label, key + codec.shape(kind) + codec.shape(ReadingStamp))
+        self.stamp: ReadingStamp | None = None
         self.value: T | None = None
         # What the analysis may use: never a leftover reading that is about to be replaced.
-        self.shown: tuple[Stamp, T | None] | None = None
+        self.published: tuple[ReadingStamp, T | None] | None = None
         self.wake = threading.Event()
         self._version: object = None
-        self._hurried_at = 0.0
+        self._requested_at = 0.0
         self._lock = threading.Lock()
 
     @abstractmethod
@@ -59,35 +59,35 @@ class Source(ABC, Generic[T]):
     def is_asking(self) -> bool:
         return self._lock.locked()
 
-    def hurry(self, since: float) -> None:
+    def request_reading(self, since: float) -> None:
         """Asks for a reading later than `since`, as soon as the shortest cadence allows."""
-        if since > self._hurried_at:
-            self._hurried_at = since
+        if since > self._requested_at:
+            self._requested_at = since
             if self.stamp is not None and since > self.stamp.taken_at:
                 self.wake.set()
 
-    def due_at(self, need: Need) -> float:
+    def due_at(self, freshness: Freshness) -> float:
         stamp = self.stamp
-        if stamp is None or need == "action" or stamp.taken_at > time.time() + 1:
+        if stamp is None or freshness == "action" or stamp.taken_at > time.time() + 1:
             return 0.0
         shortest = self.shortest_pause()
-        if stamp.failure and need != "command":
+        if stamp.failure and freshness != "command":
             backed_off = shortest * 2 ** min(stamp.failures - 1, 10)
             pause = max(shortest, min(backed_off, self.longest_back_off_seconds))
         elif self.is_outdated():
             return 0.0
-        elif need == "command" or self._hurried_at > stamp.taken_at:
+        elif freshness == "command" or self._requested_at > stamp.taken_at:
             return stamp.taken_at + shortest
         else:
             pause = self.usual_pause()
         # Jitter keeps a site's users out of step. Taken from the stamp, one user's panes agree.
         jitter = 1 + stamp.taken_at * 1000 % 1 / 10
-        return stamp.taken_at + pause * jitter + (_BAR_SLACK_SECONDS if need == "bar" else 0)
+        return stamp.taken_at + pause * jitter + (_BAR_SLACK_SECONDS if freshness == "bar" else 0)
 
-    def reuse(self, need: Need) -> bool:
+    def reuse(self, freshness: Freshness) -> bool:
         """Takes the shared reading. True when that is recent enough, so nothing need be asked."""
         with self._lock:
-            return (need == "bar" and self._reuse_brief()) or self._reuse(need)
+            return (freshness == "bar" and self._reuse_brief()) or self._reuse(freshness)
 
     def _reuse_brief(self) -> bool:
         if not self.has_brief or self.stamp is not None:
@@ -95,40 +95,42 @@ class Source(ABC, Generic[T]):
         self._adopt(self._folder.load(f"{self.name}.brief", None)[1])
         stamp, value = self.stamp, self.value
         if stamp is not None and time.time() < self.due_at("bar"):
-            self.shown = (stamp, value)
+            self.published = (stamp, value)
         # The next reading must build on the whole of the last one.
         self.stamp = self.value = None
-        return self.shown is not None
+        return self.published is not None
 
-    def _reuse(self, need: Need) -> bool:
+    def _reuse(self, freshness: Freshness) -> bool:
         self._version, content = self._folder.load(self.name, self._version)
         if content is not None:
             self._adopt(content)
-        if self.stamp is None or time.time() >= self.due_at(need):
+        if self.stamp is None or time.time() >= self.due_at(freshness):
             return False
-        if self.shown is None or self.shown[0] is not self.stamp:
-            self.shown = (self.stamp, self.value)
+        if self.published is None or self.published[0] is not self.stamp:
+            self.published = (self.stamp, self.value)
         return True
 
     def _adopt(self, content: Any) -> None:
         try:
-            stamp: Stamp = codec.packers(Stamp)[1](content[0])
+            stamp: ReadingStamp = codec.packers(ReadingStamp)[1](content[0])
             if self.stamp is None or stamp.taken_at > self.stamp.taken_at:
                 value = None if content[1] is None else codec.packers(self._kind)[1](content[1])
                 self.stamp, self.value = stamp, value
         except (ValueError, TypeError, LookupError, AttributeError):
             pass  # a damaged file is as good as none
 
-    def update(self, need: Need, before_sharing: Callable[[], None] | None = None) -> None:
+    def update(
+        self, freshness: Freshness, before_sharing: Callable[[], None] | None = None
+    ) -> None:
         """Makes `shown` recent enough, asking only if no other process has."""
         with self._lock:
-            if self._reuse(need):
+            if self._reuse(freshness):
                 return
-            with self._folder.turn(self.name, self.patience_seconds):
-                if self._reuse(need):
+            with self._folder.locked(self.name, self.patience_seconds):
+                if self._reuse(freshness):
                     return
-                stamp = self._ask(need == "action")
-                self.stamp, self.shown = stamp, (stamp, self.value)
+                stamp = self._ask(freshness == "action")
+                self.stamp, self.published = stamp, (stamp, self.value)
                 if before_sharing:
                     before_sharing()
                 self._version = self._folder.save(self.name, self._packed(stamp, self.value))
@@ -137,23 +139,25 @@ class Source(ABC, Generic[T]):
                     content = None if brief is None else self._packed(stamp, brief)
                     self._folder.save(f"{self.name}.brief", content)
 
-    def _packed(self, stamp: Stamp, value: T | None) -> list[object]:
+    def _packed(self, stamp: ReadingStamp, value: T | None) -> list[object]:
         packed = None if value is None else codec.packers(self._kind)[0](value)
-        return [codec.packers(Stamp)[0](stamp), packed]
+        return [codec.packers(ReadingStamp)[0](stamp), packed]
 
-    def _ask(self, fresh: bool) -> Stamp:
+    def _ask(self, fresh: bool) -> ReadingStamp:
         now = time.time()
         try:
             self.value = self.fetch(now, fresh)
-            return Stamp(now, now)
+            return ReadingStamp(now, now)
         except SourceError as error:
             failure = Failure(error.kind, safe_line(str(error)))
         except UsageError as error:
             failure = Failure("usage", safe_line(str(error)))
         except Exception as error:  # one adapter's bug must not take the monitor down
             failure = Failure("other", describe_bug(error))
-        now, before = time.time(), self.stamp or Stamp(0.0)
+        now, before = time.time(), self.stamp or ReadingStamp(0.0)
         kinds = {failure.kind, before.failure.kind if before.failure else None}
         alike = len(kinds) == 1 or kinds <= set(REFUSALS)
         since = before.failing_since if alike else now
-        return Stamp(now, before.good_at, failure, before.failures + 1 if alike else 1, since)
+        return ReadingStamp(
+            now, before.good_at, failure, before.failures + 1 if alike else 1, since
+        )

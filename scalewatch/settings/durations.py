@@ -2,7 +2,7 @@
 
 import re
 
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.errors import UsageError
 
 _UNIT_SECONDS = {
@@ -25,7 +25,7 @@ _LONGEST_SECONDS = 10 * 365 * 86400
 def parse_duration(text: str) -> float:
     """Seconds in `90s`, `5 min`, `1h30m`, `01:30:00` or `2-12:00:00`. Raises UsageError."""
     typed = " ".join(text.lower().split())
-    shown = repr(clean(text, 40))
+    shown = repr(sanitize(text, 40))
     seconds = _seconds_in(typed) if len(typed) <= 64 else None
     if seconds is not None and seconds <= _LONGEST_SECONDS:
         return seconds

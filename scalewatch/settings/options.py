@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from scalewatch.host.text import clean, safe_line
+from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.addresses import split_address
 from scalewatch.model.errors import UsageError
 from scalewatch.settings import BATCH_NAMES
@@ -38,7 +38,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 def _switch(text: str) -> bool:
     if text.lower() not in _YES + _NO:
-        raise UsageError(f"{clean(text, 40)!r} is neither true nor false")
+        raise UsageError(f"{sanitize(text, 40)!r} is neither true nor false")
     return text.lower() in _YES
 
 
@@ -48,7 +48,7 @@ def _one_of(choices: tuple[str, ...], aliases: dict[str, str]) -> Callable[[str]
         if word not in choices:
             known = ", ".join(choices)
             raise UsageError(
-                f"{clean(text, 40)!r} is not one of {known}{suggestion(word, choices)}"
+                f"{sanitize(text, 40)!r} is not one of {known}{suggestion(word, choices)}"
             )
         return word
 
@@ -58,7 +58,7 @@ def _one_of(choices: tuple[str, ...], aliases: dict[str, str]) -> Callable[[str]
 def _name(pattern: str, what: str) -> Callable[[str], str]:
     def read(text: str) -> str:
         if len(text) > 253 or not re.fullmatch(pattern, text):
-            raise UsageError(f"{clean(text, 40)!r} is not a valid {what}")
+            raise UsageError(f"{sanitize(text, 40)!r} is not a valid {what}")
         return text
 
     return read
@@ -66,7 +66,7 @@ def _name(pattern: str, what: str) -> Callable[[str], str]:
 
 def _interval(text: str) -> float:
     if (seconds := parse_duration(text)) < _SHORTEST_INTERVAL_SECONDS:
-        raise UsageError(f"{clean(text, 40)!r} is too short; give 1s or more")
+        raise UsageError(f"{sanitize(text, 40)!r} is too short; give 1s or more")
     return seconds
 
 

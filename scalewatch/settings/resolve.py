@@ -7,7 +7,7 @@ from typing import Any
 
 from scalewatch.host import private
 from scalewatch.host.deadline import within
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError, UsageError
 from scalewatch.settings import Settings
 from scalewatch.settings.options import FLOOR, OPTIONS, Option, suggestion
@@ -100,7 +100,7 @@ def _refuse_if_misspelt(name: str, known: Mapping[str, Option]) -> None:
 
     suffixes = [variable.removeprefix(_PREFIX) for variable in known]
     if close := get_close_matches(name.removeprefix(_PREFIX).upper()[:100], suffixes, 1, 0.85):
-        raise UsageError(f"{clean(name)} is not a setting; did you mean {_PREFIX}{close[0]}?")
+        raise UsageError(f"{sanitize(name)} is not a setting; did you mean {_PREFIX}{close[0]}?")
 
 
 def _user_layer() -> tuple[_Layer, str]:
@@ -126,7 +126,10 @@ def _file_layer(path: str, site: bool) -> _Layer:
     layer: _Layer = {}
     for key, value in pairs:
         name = re.sub(r"[-\s]+", "_", key.strip().lower()).lstrip("_")
-        option, where = known.get(_ALIASES.get(name, name)), f"{clean(path)}: {clean(key, 60)}"
+        option, where = (
+            known.get(_ALIASES.get(name, name)),
+            f"{sanitize(path)}: {sanitize(key, 60)}",
+        )
         if option is None:
             hint = suggestion(name, known) or f"; the settings are {', '.join(known)}"
             raise UsageError(f"{where} is not a setting{hint}")

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from scalewatch.host import files
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.errors import UsageError
 
 _STRAIGHT = str.maketrans("\u201c\u201d\u2018\u2019\u00a0", "\"\"'' ", "\ufeff\u200b\x1a")
@@ -27,8 +27,8 @@ def read_pairs(path: str) -> list[tuple[str, Any]]:
         except tomllib.TOMLDecodeError:
             table = tomllib.loads("\n".join(map(_as_toml, text.translate(_STRAIGHT).split("\n"))))
     except (ValueError, RecursionError) as error:
-        said, fix = clean(str(error), 200), 'write lines like grace = "5m"'
-        raise UsageError(f"{clean(path)} is not valid TOML: {said}; {fix}") from None
+        said, fix = sanitize(str(error), 200), 'write lines like grace = "5m"'
+        raise UsageError(f"{sanitize(path)} is not valid TOML: {said}; {fix}") from None
     pairs: list[tuple[str, Any]] = []
     for key, value in table.items():
         wrapped = key.lower() in _TABLES and isinstance(value, dict)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.words import short_duration
 
 Span = tuple[str, str]  # text, and a style such as "bold red"
@@ -20,11 +20,11 @@ def cells(text: str) -> int:
 
 
 def width_of(line: Line) -> int:
-    return sum(cells(clean(text)) for text, _ in line)
+    return sum(cells(sanitize(text)) for text, _ in line)
 
 
 def cut(text: str, width: int) -> str:
-    text = clean(text)
+    text = sanitize(text)
     if cells(text) <= width:
         return text
     return set_cell_size(text, width - 1) + "…" if width > 0 else ""
@@ -37,7 +37,7 @@ def pad(text: str, width: int) -> str:
 
 def pad_end(text: str, width: int) -> str:
     """Like `pad`, but keeps the end, which is where the names of sibling pods differ."""
-    text = clean(text)
+    text = sanitize(text)
     return pad(text if len(text) <= width else "…" + text[len(text) - width + 1 :], width)
 
 
@@ -62,7 +62,7 @@ def joined(parts: Iterable[Line], gap: str = "  ") -> Line:
 
 @lru_cache(maxsize=256)
 def _wrap(text: str, width: int) -> list[str]:
-    parts = map(clean, text.split("\n"))
+    parts = map(sanitize, text.split("\n"))
     pieces = [p for part in parts for p in textwrap.wrap(part, width, break_on_hyphens=False)]
     return pieces if text.isascii() else [p for piece in pieces for p in chop_cells(piece, width)]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.ui.lines import BLANK, Hint, Line, hint_line, rule
 from scalewatch.ui.session import Session
 
@@ -37,7 +37,7 @@ def edited(text: str, key: str) -> str:
 
 
 def extended(text: str, more: str) -> str:
-    return (text + clean(more))[:_LONGEST_ENTRY]
+    return (text + sanitize(more))[:_LONGEST_ENTRY]
 
 
 def entry_line(label: str, text: str, hints: Sequence[Hint], width: int) -> Line:

@@ -19,7 +19,7 @@ from scalewatch.batch.base import BatchSystem
 from scalewatch.engines.dask.engine import Dask
 from scalewatch.model.jobs import Presence, Queue, Script
 from scalewatch.model.logs import LogText
-from scalewatch.model.workers import SchedulerView
+from scalewatch.model.workers import SchedulerSnapshot
 from scalewatch.monitor.monitor import Monitor
 from scalewatch.settings import Settings
 from tests.bench.measuring import report
@@ -66,7 +66,7 @@ class Batch(BatchSystem):
 
 def read_scheduler(self, target, previous, relay):
     numbers = (n for n in World.numbers() if n % 7 and World.address(n) == target.address)
-    return SchedulerView(target.address, tuple(map(worker, numbers)))
+    return SchedulerSnapshot(target.address, tuple(map(worker, numbers)))
 
 
 def replace_on_the_simulated_clock(source, destination, replace=os.replace):

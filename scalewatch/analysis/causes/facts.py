@@ -3,11 +3,11 @@
 import calendar
 import time
 
+from scalewatch.analysis.causes.log_state import LogState
 from scalewatch.analysis.causes.messages.milestones import WINDING_DOWN
 from scalewatch.analysis.causes.scanning import compiled, scan
-from scalewatch.analysis.causes.story import Story
 from scalewatch.analysis.causes.table import CAUSES
-from scalewatch.host.text import clean, redact, safe_line
+from scalewatch.host.text import redact, safe_line, sanitize
 from scalewatch.model.logs import HEALTHY, LogFacts, LogText
 
 _MOST_EVIDENCE = 3
@@ -20,57 +20,64 @@ _STAMP = r"(?m)^(?:\d+: )?\[?(?:[A-Z] )?(\d{4})-(\d\d)-(\d\d)[ T](\d\d):(\d\d):(
 
 def facts_of(log: LogText) -> LogFacts:
     text = log.text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
-    story = Story()
+    log_state = LogState()
     for event in scan(text):
-        story.follow(event)
-    if _was_a_blip(story, text):
-        story.cause, story.evidence, story.unexplained = None, [], True
-    is_sound = (story.has_registered or story.planned_exit) and not story.unexplained
+        log_state.follow(event)
+    if _was_a_blip(log_state, text):
+        log_state.cause, log_state.evidence, log_state.unexplained = None, [], True
+    is_sound = (log_state.has_registered or log_state.planned_exit) and not log_state.unexplained
     end = text[-_END_CHARACTERS:]
     return LogFacts(
-        cause=story.cause or (HEALTHY if is_sound else None),
-        fatal=_is_fatal(story, text),
-        evidence=_evidence(story),
+        cause=log_state.cause or (HEALTHY if is_sound else None),
+        fatal=_is_fatal(log_state, text),
+        evidence=_evidence(log_state),
         last_lines=_last_lines(end),
-        registered_to=safe_line(story.registered_to, _LINE_CHARACTERS),
-        has_registered=story.has_registered,
-        worker_addresses=tuple(map(_address, list(story.addresses)[-_MOST_ADDRESSES:])),
-        restarts=story.restarts,
-        workers_up=story.workers_up,
-        planned_exit=story.planned_exit,
+        registered_to=safe_line(log_state.registered_to, _LINE_CHARACTERS),
+        has_registered=log_state.has_registered,
+        worker_addresses=tuple(map(_address, list(log_state.addresses)[-_MOST_ADDRESSES:])),
+        restarts=log_state.restarts,
+        workers_up=log_state.workers_up,
+        planned_exit=log_state.planned_exit,
         last_stamp_epoch=_last_stamp(end),
         signature=log.signature,
         modified_epoch=log.modified_epoch,
     )
 
 
-def _is_fatal(story: Story, text: str) -> bool:
-    if not (story.cause and CAUSES[story.cause].fatal and story.gave_up) or story.relaunched:
+def _is_fatal(log_state: LogState, text: str) -> bool:
+    if (
+        not (log_state.cause and CAUSES[log_state.cause].fatal and log_state.gave_up)
+        or log_state.relaunched
+    ):
         return False
-    return not all(event.sign.weak for event in story.evidence) and _ends_in_it(story, text)
-
-
-def _was_a_blip(story: Story, text: str) -> bool:
-    """Workers outlive a failed heartbeat in silence, and these causes help prove an orphan."""
-    if story.cause not in ("scheduler-lost", "scheduler-unreachable"):
-        return False
-    is_plain = any(e.sign.final or e.sign.retries or e.meaning == "dial" for e in story.evidence)
-    if is_plain or story.closing or story.gave_up:
-        return False
-    only_once = story.cause == "scheduler-lost" and len(story.evidence) == 1
-    return only_once or (story.has_registered and not _ends_in_it(story, text))
-
-
-def _ends_in_it(story: Story, text: str) -> bool:
-    after = text[story.evidence[-1].end :]
-    winding_down = compiled(WINDING_DOWN)
-    return len(after) < _END_CHARACTERS and all(
-        winding_down.search(clean(line, _LINE_CHARACTERS)) for line in after.split("\n")
+    return not all(event.matched.weak for event in log_state.evidence) and _ends_in_it(
+        log_state, text
     )
 
 
-def _evidence(story: Story) -> tuple[str, ...]:
-    latest = dict.fromkeys(event.line.strip() for event in story.evidence[-_MOST_EVIDENCE:])
+def _was_a_blip(log_state: LogState, text: str) -> bool:
+    """Workers outlive a failed heartbeat in silence, and these causes help prove an orphan."""
+    if log_state.cause not in ("scheduler-lost", "scheduler-unreachable"):
+        return False
+    is_plain = any(
+        e.matched.final or e.matched.retries or e.meaning == "dial" for e in log_state.evidence
+    )
+    if is_plain or log_state.closing or log_state.gave_up:
+        return False
+    only_once = log_state.cause == "scheduler-lost" and len(log_state.evidence) == 1
+    return only_once or (log_state.has_registered and not _ends_in_it(log_state, text))
+
+
+def _ends_in_it(log_state: LogState, text: str) -> bool:
+    after = text[log_state.evidence[-1].end :]
+    winding_down = compiled(WINDING_DOWN)
+    return len(after) < _END_CHARACTERS and all(
+        winding_down.search(sanitize(line, _LINE_CHARACTERS)) for line in after.split("\n")
+    )
+
+
+def _evidence(log_state: LogState) -> tuple[str, ...]:
+    latest = dict.fromkeys(event.line.strip() for event in log_state.evidence[-_MOST_EVIDENCE:])
     return tuple(safe_line(line, _LINE_CHARACTERS) for line in latest)
 
 

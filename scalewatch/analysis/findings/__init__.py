@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from scalewatch.analysis.scene import Scene
+from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.model.assessment import Finding
 
 # Most urgent first.
@@ -12,8 +12,8 @@ _MODULES = (
 )  # fmt: skip
 
 
-def find_all(scene: Scene) -> tuple[Finding, ...]:
+def find_all(context: FindingContext) -> tuple[Finding, ...]:
     found: list[Finding] = []
-    for name in _MODULES if scene.clusters else ():
-        found.extend(import_module(f"{__name__}.{name}").find(scene))
+    for name in _MODULES if context.clusters else ():
+        found.extend(import_module(f"{__name__}.{name}").find(context))
     return tuple(sorted(found, key=lambda finding: not finding.urgent))

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from scalewatch.analysis import clock_skew
-from scalewatch.analysis.failures import account_for, failed_in
-from scalewatch.analysis.scene import Scene
+from scalewatch.analysis.failures import failed_in, summarise_failures
+from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.model.assessment import ClusterView, Finding, JobView
 from scalewatch.model.words import listing, plural
 
@@ -15,8 +15,8 @@ _NOT_THE_NODE = ("name-collision", "walltime", "preempted", "unschedulable", "in
 _ByNode = dict[str, list[JobView]]
 
 
-def find(scene: Scene) -> Iterator[Finding]:
-    for cluster in scene.clusters:
+def find(context: FindingContext) -> Iterator[Finding]:
+    for cluster in context.clusters:
         failed = [view for view in failed_in(cluster) if view.cause not in _NOT_THE_NODE]
         if len(failed) >= _LEAST_FAILURES:
             yield from _in_cluster(cluster, failed)
@@ -33,7 +33,7 @@ def _by_node(views: Sequence[JobView]) -> _ByNode:
 
 def _working_since(cluster: ClusterView, since: float) -> list[JobView]:
     """Jobs that ended before the first failure say nothing: the scheduler may have gone since."""
-    joined = {move.name for move in cluster.moves if move.joined}
+    joined = {event.name for event in cluster.worker_events if event.joined}
     return [
         view
         for view in (*cluster.live, *cluster.ended)
@@ -62,7 +62,7 @@ def _in_cluster(cluster: ClusterView, all_failed: Sequence[JobView]) -> Iterator
     good_nodes = successes.keys() - set(nodes)
     if len(failed) < _LEAST_FAILURES or not good_nodes:
         return
-    account = account_for(failed, cluster)
+    account = summarise_failures(failed, cluster)
     causes = {view.cause for view in failed}
     alike_elsewhere = sum(view.cause in causes for view in all_failed) - len(failed)
     working = sum(len(successes[node]) for node in good_nodes)

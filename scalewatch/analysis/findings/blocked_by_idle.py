@@ -7,7 +7,7 @@ from itertools import combinations, islice
 from operator import le, sub
 from typing import NamedTuple
 
-from scalewatch.analysis.scene import Scene
+from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.model.assessment import Finding
 from scalewatch.model.jobs import Job, Node
 from scalewatch.model.words import listing, plural, short_duration
@@ -34,41 +34,41 @@ class _Idle(NamedTuple):
     share: Amounts  # on each of its nodes
 
 
-def find(scene: Scene) -> Iterator[Finding]:
-    idle = _idle_jobs(scene) if scene.needy else []
+def find(context: FindingContext) -> Iterator[Finding]:
+    idle = _idle_jobs(context) if context.needing_room else []
     if not idle:
         return
-    cluster_of = {view.job.id: cluster.id for cluster in scene.clusters for view in cluster.jobs}
+    cluster_of = {view.job.id: cluster.id for cluster in context.clusters for view in cluster.jobs}
     named: set[frozenset[str]] = set()
-    for waiting in _distinct_requests(scene.needy, cluster_of):
+    for waiting in _distinct_requests(context.needing_room, cluster_of):
         cluster = cluster_of.get(waiting.id)
         holders = [one for one in idle if _could_make_way(one, waiting, cluster)]
         if waiting.need in _LIMITS:
             blockers = _over_limit(waiting, holders)
         else:
-            blockers = _in_the_way(waiting, holders, scene.nodes)
+            blockers = _in_the_way(waiting, holders, context.nodes)
         ids = frozenset(one.job.id for one in blockers)
         if ids and ids not in named:
             named.add(ids)
-            yield _finding(waiting, blockers, scene.now)
+            yield _finding(waiting, blockers, context.now)
             if len(named) == _MOST_FINDINGS:
                 return
 
 
-def _idle_jobs(scene: Scene) -> list[_Idle]:
+def _idle_jobs(context: FindingContext) -> list[_Idle]:
     """Longest idle first, which breaks every tie."""
     idle = [
-        _Idle(view.job, cluster.id, view.idle_since or scene.now, _share(view.job))
-        for cluster in scene.clusters
+        _Idle(view.job, cluster.id, view.idle_since or context.now, _share(view.job))
+        for cluster in context.clusters
         for view in cluster.live
         if view.verdict == "idle" and view.launch.worker_only and not view.job.leaving
     ]
     return sorted(idle, key=lambda one: (one.since, one.job.id))
 
 
-def _distinct_requests(needy: Iterable[Job], cluster_of: dict[str, str]) -> Iterable[Job]:
+def _distinct_requests(needing_room: Iterable[Job], cluster_of: dict[str, str]) -> Iterable[Job]:
     requests: dict[tuple[object, ...], Job] = {}
-    for job in sorted(needy, key=lambda job: -job.wait_seconds):
+    for job in sorted(needing_room, key=lambda job: -job.wait_seconds):
         size = (job.cpus, job.memory_bytes, job.gpus, job.node_count)
         place = (job.batch, job.partition, job.wanted_hosts, job.excluded_hosts)
         requests.setdefault((job.need, size, place, cluster_of.get(job.id)), job)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from scalewatch.analysis import causes
-from scalewatch.analysis.scene import Scene
+from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.model.assessment import ClusterView, Finding, JobView
 from scalewatch.model.logs import HEALTHY
-from scalewatch.model.readings import Move
+from scalewatch.model.readings import WorkerEvent
 from scalewatch.model.words import long_duration, plural
 
 _WINDOW_SECONDS = 900.0
@@ -19,9 +19,9 @@ _ONE_WAVE_SECONDS = 3.0
 _AGE_SLACK_SECONDS = 20.0  # a job's end is known only to within a queue reading
 
 
-def find(scene: Scene) -> Iterator[Finding]:
-    for cluster in scene.clusters:
-        if finding := _waves(cluster, scene.now) or _resubmissions(cluster, scene.now):
+def find(context: FindingContext) -> Iterator[Finding]:
+    for cluster in context.clusters:
+        if finding := _waves(cluster, context.now) or _resubmissions(cluster, context.now):
             yield finding
 
 
@@ -35,9 +35,9 @@ class _Owners:
             for mark in (*view.launch.names, *logged, *view.job.addresses):
                 self._by_mark.setdefault(mark, []).append(view)
 
-    def of(self, move: Move) -> JobView | None:
-        for mark in (move.address, move.name, move.ip):
-            started = [v for v in self._by_mark.get(mark, ()) if v.started_at <= move.at]
+    def of(self, event: WorkerEvent) -> JobView | None:
+        for mark in (event.address, event.name, event.ip):
+            started = [v for v in self._by_mark.get(mark, ()) if v.started_at <= event.at]
             if started:
                 return max(started, key=lambda view: view.started_at)
         return None
@@ -48,10 +48,10 @@ def _cause(view: JobView) -> str | None:
     return view.cause or (logged if logged != HEALTHY else None)
 
 
-def _was_unwanted(move: Move, owner: JobView | None, cluster: ClusterView) -> bool:
+def _was_unwanted(event: WorkerEvent, owner: JobView | None, cluster: ClusterView) -> bool:
     if owner is None:
         has_lifetime = any(view.launch.planned_restarts for view in cluster.live[:50])
-        return move.planned is False and not has_lifetime
+        return event.planned is False and not has_lifetime
     cause = _cause(owner)
     if cause == "walltime":
         return False
@@ -59,33 +59,33 @@ def _was_unwanted(move: Move, owner: JobView | None, cluster: ClusterView) -> bo
         return True
     if owner.launch.planned_restarts or (owner.log and owner.log.planned_exit):
         return False
-    if move.planned is False:
+    if event.planned is False:
         return True
     # The scheduler does not say. Scaling down cancels a job, or lets it finish.
-    anonymous = cluster.view is not None and cluster.view.anonymous
+    anonymous = cluster.snapshot is not None and cluster.snapshot.anonymous
     return not (anonymous or cause == "cancelled" or owner.job.exit_code == 0)
 
 
 def _waves(cluster: ClusterView, now: float) -> Finding | None:
     since = now - _WINDOW_SECONDS
-    left = [m for m in cluster.moves if m.at >= since and not m.joined and not m.planned]
+    left = [m for m in cluster.worker_events if m.at >= since and not m.joined and not m.planned]
     if len(left) < _LEAST_EXITS:
         return None
     owners = _Owners(cluster)
-    owned = {move: owners.of(move) for move in left}
-    exits = [move for move in left if _was_unwanted(move, owned[move], cluster)]
+    owned = {event: owners.of(event) for event in left}
+    exits = [event for event in left if _was_unwanted(event, owned[event], cluster)]
     if len(exits) < max(_LEAST_EXITS, _LEAST_SHARE * (cluster.workers_registered or 0)):
         return None
-    joined_at = {move.address: move.at for move in cluster.moves if move.joined}
+    joined_at = {event.address: event.at for event in cluster.worker_events if event.joined}
     # Not every scheduler says when a worker that nobody saw had joined.
-    came_at = [joined_at.get(move.address, move.at - _ONE_WAVE_SECONDS) for move in exits]
+    came_at = [joined_at.get(event.address, event.at - _ONE_WAVE_SECONDS) for event in exits]
     replaced = any(at > exits[0].at for at in joined_at.values())
     if not replaced or sum(at > exits[0].at for at in came_at) < _LEAST_REPEATS:
         return None
     began = max(since, min(came_at))
     joins = sum(at >= began for at in joined_at.values())
-    joins += sum(move.address not in joined_at for move in exits)
-    views = {view.job.id: view for move in exits if (view := owned[move])}
+    joins += sum(event.address not in joined_at for event in exits)
+    views = {view.job.id: view for event in exits if (view := owned[event])}
     cause, why, advice = _reason(list(views.values()))
     return Finding(
         "churn",
@@ -111,7 +111,7 @@ def _reason(views: Sequence[JobView]) -> tuple[str | None, str, str]:
 
 
 def _resubmissions(cluster: ClusterView, now: float) -> Finding | None:
-    view = cluster.view
+    view = cluster.snapshot
     if view is None or not view.start_timeout_setting:
         return None
     setting = view.start_timeout_setting

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from scalewatch.analysis.failures import account_for, failed_in
-from scalewatch.analysis.scene import Scene
+from scalewatch.analysis.failures import failed_in, summarise_failures
+from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.model.assessment import Finding, JobView
 from scalewatch.model.words import plural
 
@@ -12,13 +12,13 @@ _BY_LAUNCHER = {
 }
 
 
-def find(scene: Scene) -> Iterator[Finding]:
-    for cluster in scene.clusters:
+def find(context: FindingContext) -> Iterator[Finding]:
+    for cluster in context.clusters:
         by_cause: dict[str | None, list[JobView]] = {}
         for view in failed_in(cluster):
             by_cause.setdefault(view.cause, []).append(view)
         for failed in sorted(by_cause.values(), key=len, reverse=True):
-            account = account_for(failed, cluster)
+            account = summarise_failures(failed, cluster)
             yield Finding(
                 "failed-starts",
                 cluster.id,

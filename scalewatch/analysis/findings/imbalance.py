@@ -7,7 +7,7 @@ from math import sqrt
 from statistics import median, median_low
 from typing import NamedTuple
 
-from scalewatch.analysis.scene import Scene
+from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.model.assessment import Fact, Finding
 from scalewatch.model.words import listing, plural
 from scalewatch.model.workers import Capacity, TaskSample
@@ -27,8 +27,8 @@ class _Load(NamedTuple):
     typical: float  # what a node of its size took
 
 
-def find(scene: Scene) -> Iterator[Finding]:
-    for cluster in scene.clusters:
+def find(context: FindingContext) -> Iterator[Finding]:
+    for cluster in context.clusters:
         loads = _overloaded(cluster.tasks) if cluster.tasks and cluster.scheduler == "up" else ()
         if not loads:
             continue

@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator
 
-from scalewatch.analysis.scene import Scene
+from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.model.assessment import Finding, JobView
 from scalewatch.model.words import listing, long_duration, plural
 
 
-def find(scene: Scene) -> Iterator[Finding]:
+def find(context: FindingContext) -> Iterator[Finding]:
     """One finding for each cluster, led by the pod that has held its node the longest."""
     in_use = {
         view.job.hosts[0]
-        for cluster in scene.clusters
+        for cluster in context.clusters
         for view in cluster.live
         if _pins(view) and not _is_dead(view)
     }
-    for cluster in scene.clusters:
+    for cluster in context.clusters:
         pinning = [view for view in cluster.live if _pins(view) and _is_dead(view)]
         if pinning:
-            pinning.sort(key=lambda view: view.age_seconds(scene.now), reverse=True)
-            yield _finding(cluster.id, pinning, pinning[0].job.hosts[0] in in_use, scene.now)
+            pinning.sort(key=lambda view: view.age_seconds(context.now), reverse=True)
+            yield _finding(cluster.id, pinning, pinning[0].job.hosts[0] in in_use, context.now)
 
 
 def _pins(view: JobView) -> bool:

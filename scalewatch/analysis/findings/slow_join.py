@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from scalewatch.analysis.scene import Scene
+from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.model.assessment import ClusterView, Finding, JobView
 from scalewatch.model.words import clock_time, iso_time, long_duration
 
@@ -20,12 +20,12 @@ class _Arrival(NamedTuple):
     took_seconds: float
 
 
-def find(scene: Scene) -> Iterator[Finding]:
-    for cluster in scene.clusters:
+def find(context: FindingContext) -> Iterator[Finding]:
+    for cluster in context.clusters:
         late = [view for view in cluster.live if _is_awaited(view)]
-        gap = _seconds_between(_arrivals(cluster, late, scene), scene) if late else None
+        gap = _seconds_between(_arrivals(cluster, late, context), context) if late else None
         if gap is not None:
-            yield _finding(cluster, late, gap, scene.now)
+            yield _finding(cluster, late, gap, context.now)
 
 
 def _is_awaited(view: JobView) -> bool:
@@ -33,16 +33,18 @@ def _is_awaited(view: JobView) -> bool:
     return view.verdict == "late" and view.cause in _HOPEFUL_CAUSES and not has_joined
 
 
-def _arrivals(cluster: ClusterView, late: Sequence[JobView], scene: Scene) -> list[_Arrival]:
+def _arrivals(
+    cluster: ClusterView, late: Sequence[JobView], context: FindingContext
+) -> list[_Arrival]:
     """The joins that say something about the late jobs; a newer job's prompt one does not."""
-    grace = scene.rules.grace_seconds
-    youngest = min(view.age_seconds(scene.now) for view in late)
+    grace = context.rules.grace_seconds
+    youngest = min(view.age_seconds(context.now) for view in late)
     slow, prompt = [], []
     for view in cluster.live:
-        if view.joined_at is None or scene.now - view.joined_at > _RECENT_SECONDS:
+        if view.joined_at is None or context.now - view.joined_at > _RECENT_SECONDS:
             continue
-        age = view.age_seconds(scene.now)
-        arrival = _Arrival(view.joined_at, age - (scene.now - view.joined_at))
+        age = view.age_seconds(context.now)
+        arrival = _Arrival(view.joined_at, age - (context.now - view.joined_at))
         if view.log and view.log.restarts:
             continue
         if arrival.took_seconds >= grace:
@@ -52,26 +54,26 @@ def _arrivals(cluster: ClusterView, late: Sequence[JobView], scene: Scene) -> li
     return sorted(slow or prompt)
 
 
-def _seconds_between(arrivals: Sequence[_Arrival], scene: Scene) -> float | None:
+def _seconds_between(arrivals: Sequence[_Arrival], context: FindingContext) -> float | None:
     """The time to expect from one arrival to the next, or None when they have stopped."""
     if not arrivals:
         return None
     first, last = arrivals[0], arrivals[-1]
     gaps = [later.at - earlier.at for earlier, later in pairwise(arrivals)]
     patience = max(_LEAST_PATIENCE_SECONDS, 3 * max(gaps, default=0), last.took_seconds / 2)
-    if scene.now - last.at > patience:
+    if context.now - last.at > patience:
         return None
     if last.at - first.at < _BURST_SECONDS:
         # One burst is no rate. If it was itself late, the wait for it is all there is to go by.
-        was_late = last.took_seconds >= scene.rules.grace_seconds
+        was_late = last.took_seconds >= context.rules.grace_seconds
         return (
-            max(1.0, (scene.now - last.at + last.took_seconds) / len(arrivals))
+            max(1.0, (context.now - last.at + last.took_seconds) / len(arrivals))
             if was_late
             else None
         )
     usual = (last.at - first.at) / len(gaps)
     # A pause longer than usual slows the estimate down.
-    return max(usual, (scene.now - first.at) / len(arrivals), 0.1)
+    return max(usual, (context.now - first.at) / len(arrivals), 0.1)
 
 
 def _rate(gap_seconds: float) -> str:

@@ -7,7 +7,7 @@ from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
-from scalewatch.analysis.scene import Scene
+from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.model.assessment import ClusterView, Fact, Finding
 from scalewatch.model.words import plural, short_duration
 from scalewatch.model.workers import Task, TaskSample
@@ -42,8 +42,8 @@ class _Stretch(NamedTuple):
     last_free_cpus: float
 
 
-def find(scene: Scene) -> Iterator[Finding]:
-    for cluster in scene.clusters:
+def find(context: FindingContext) -> Iterator[Finding]:
+    for cluster in context.clusters:
         if cluster.scheduler != "up":
             continue
         sample = cluster.tasks
@@ -79,10 +79,10 @@ def _time(seconds: float) -> str:
 
 def _from_demand(cluster: ClusterView) -> _Measure | None:
     """With too many tasks to list, the scheduler's counts over several readings must do."""
-    if cluster.view is None:
+    if cluster.snapshot is None:
         return None
-    least_cpus = _LEAST_SHARE * sum(worker.cpus for worker in cluster.view.workers)
-    for demand in sorted(cluster.view.demand, key=lambda one: -one.fits_now):
+    least_cpus = _LEAST_SHARE * sum(worker.cpus for worker in cluster.snapshot.workers)
+    for demand in sorted(cluster.snapshot.demand, key=lambda one: -one.fits_now):
         free_cpus = demand.fits_now * demand.cpus
         if demand.waited_seconds >= _LONG_WAIT_SECONDS and free_cpus and free_cpus >= least_cpus:
             return _waiting_now(demand.fits_now, demand.waited_seconds, free_cpus)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from scalewatch.analysis.scene import Scene
+from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.model.assessment import ClusterView, Finding
 from scalewatch.model.words import listing, plural
 from scalewatch.model.workers import Worker
@@ -12,9 +12,9 @@ _LEAVING_SECONDS = 30.0
 _MOST_LISTED = 100
 
 
-def find(scene: Scene) -> Iterator[Finding]:
-    for cluster in scene.clusters:
-        if not cluster.strays or cluster.jobs_stale or not (strays := _settled(cluster, scene)):
+def find(context: FindingContext) -> Iterator[Finding]:
+    for cluster in context.clusters:
+        if not cluster.strays or cluster.jobs_stale or not (strays := _settled(cluster, context)):
             continue
         names = [worker.name or worker.address for worker in strays]
         hosts = sorted({worker.hostname or worker.ip for worker in strays} - {""})
@@ -32,15 +32,19 @@ def find(scene: Scene) -> Iterator[Finding]:
         )
 
 
-def _settled(cluster: ClusterView, scene: Scene) -> list[Worker]:
+def _settled(cluster: ClusterView, context: FindingContext) -> list[Worker]:
     """Without those whose job is newer than the queue reading, or has only just ended."""
-    lag = min(_QUEUE_LAG_SECONDS, scene.rules.grace_seconds)
-    queue_read_at = cluster.jobs[0].read_at if cluster.jobs else scene.now - lag
-    newer = {move.address for move in cluster.moves if move.joined and move.at > queue_read_at}
+    lag = min(_QUEUE_LAG_SECONDS, context.rules.grace_seconds)
+    queue_read_at = cluster.jobs[0].read_at if cluster.jobs else context.now - lag
+    newer = {
+        event.address
+        for event in cluster.worker_events
+        if event.joined and event.at > queue_read_at
+    }
     leaving = {
         mark
         for view in cluster.ended
-        if view.age_seconds(scene.now) < _LEAVING_SECONDS
+        if view.age_seconds(context.now) < _LEAVING_SECONDS
         for mark in (*view.launch.names, *(view.log.worker_addresses if view.log else ()))
     }
     passing = newer | leaving

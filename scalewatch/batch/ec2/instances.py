@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from scalewatch.batch.ec2.api import CLUSTER_TAG, Listing, Row
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.readings import REMEMBER_SECONDS
 
@@ -29,11 +29,11 @@ class Instance(NamedTuple):
 
 
 def tags_of(row: Row) -> dict[str, str]:
-    return {tag.get("Key", ""): clean(tag.get("Value", ""), 256) for tag in row.get("Tags", ())}
+    return {tag.get("Key", ""): sanitize(tag.get("Value", ""), 256) for tag in row.get("Tags", ())}
 
 
 def network_of(row: Row) -> str:
-    return f"ec2 {clean(row.get('VpcId', ''))}".strip()
+    return f"ec2 {sanitize(row.get('VpcId', ''))}".strip()
 
 
 def has_ended(row: Row) -> bool:
@@ -56,7 +56,7 @@ def to_instances(listing: Listing, terminating: Mapping[str, bool], *, own: bool
         if job is None:
             continue
         head = row if kind == "head" else heads.get(cluster, {})
-        head_ip = clean(head.get("PrivateIpAddress", ""))
+        head_ip = sanitize(head.get("PrivateIpAddress", ""))
         labels = ((CLUSTER_TAG, cluster), (_KIND_TAG, kind), ("ray-head-ip", head_ip))
         job = job._replace(
             script_key=f"ec2 {kind} {head_ip} {cluster}",
@@ -67,9 +67,9 @@ def to_instances(listing: Listing, terminating: Mapping[str, bool], *, own: bool
 
 
 def _job(row: Row, tags: Mapping[str, str], own: bool) -> Job:
-    instance_id, cpus = clean(row["InstanceId"]), row.get("CpuOptions", {})
-    ip = clean(row.get("PrivateIpAddress", ""))
-    host = clean(row.get("PrivateDnsName", "")).partition(".")[0] or ip
+    instance_id, cpus = sanitize(row["InstanceId"]), row.get("CpuOptions", {})
+    ip = sanitize(row.get("PrivateIpAddress", ""))
+    host = sanitize(row.get("PrivateDnsName", "")).partition(".")[0] or ip
     forbidden = {
         "worker": "",
         "head": "it is the cluster's head; end the whole cluster with `ray down`",
@@ -83,7 +83,7 @@ def _job(row: Row, tags: Mapping[str, str], own: bool) -> Job:
         handle=instance_id,
         run=row["LaunchTime"].isoformat(),  # Ray starts stopped instances again
         cpus=cpus.get("CoreCount", 0) * cpus.get("ThreadsPerCore", 1),
-        partition=clean(row.get("InstanceType", "")),
+        partition=sanitize(row.get("InstanceType", "")),
         hosts=(host,) if host else (),
         addresses=(ip,) if ip and not has_ended(row) else (),
         network=network_of(row),
@@ -107,7 +107,7 @@ def _with_state(job: Job, row: Row, tags: Mapping[str, str], now_epoch: float) -
             state="ended",
             run_seconds=max(0.0, age - ago),
             ended_seconds_ago=ago,
-            reason=clean(why.get("Message", "").rpartition(": ")[2]) or state,
+            reason=sanitize(why.get("Message", "").rpartition(": ")[2]) or state,
             failed=why.get("Code", "").startswith("Server.") or status == "update-failed",
         )
         return job if ago <= REMEMBER_SECONDS else None

@@ -52,7 +52,7 @@ class EventLogs:
         except SourceError:
             return False
 
-    def stirred(self) -> bool:
+    def has_changed(self) -> bool:
         with self._lock:
             now = time.monotonic()
             if self._paths and not self._stirred and now - self._looked_at >= _PAUSE_SECONDS:

@@ -6,7 +6,7 @@ from scalewatch.batch.htcondor import reasons
 from scalewatch.batch.htcondor.logs import log_paths
 from scalewatch.batch.htcondor.reader import Ad, number, string
 from scalewatch.batch.htcondor.scripts import script_key
-from scalewatch.host.text import clean_shared
+from scalewatch.host.text import sanitize_shared
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job
 
@@ -49,7 +49,7 @@ def to_job(ad: Ad, schedd: str, login: str, now: int) -> Job:
     job = Job(
         f"{cluster}.{process}@{schedd}",
         "htcondor",
-        clean_shared(string(ad, "JobBatchName") or os.path.basename(string(ad, "Cmd"))),
+        sanitize_shared(string(ad, "JobBatchName") or os.path.basename(string(ad, "Cmd"))),
         "held" if is_held else "queued",
         own=ad.get("Owner") == login,
         handle=handle,
@@ -57,7 +57,7 @@ def to_job(ad: Ad, schedd: str, login: str, now: int) -> Job:
         run=run,
         restarts=max(0, starts - 1),
         likely_worker="DaskWorkerName" in ad,
-        folder=clean_shared(string(ad, "Iwd")),
+        folder=sanitize_shared(string(ad, "Iwd")),
         cpus=cpus * machines,
         memory_bytes=memory_bytes * machines,
         gpus=number(ad, "RequestGPUs") * machines,
@@ -146,5 +146,5 @@ def _ended(job: Job, ad: Ad, status: int, now: int) -> Job:
 
 def _hosts(ad: Ad) -> tuple[str, ...]:
     slots = string(ad, "AllRemoteHosts") or string(ad, "RemoteHost") or string(ad, "LastRemoteHost")
-    hosts = (clean_shared(slot.rpartition("@")[2].strip()) for slot in slots.split(","))
+    hosts = (sanitize_shared(slot.rpartition("@")[2].strip()) for slot in slots.split(","))
     return tuple(filter(None, dict.fromkeys(hosts)))

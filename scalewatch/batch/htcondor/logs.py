@@ -9,7 +9,7 @@ import zlib
 
 from scalewatch.batch.htcondor.commands import tail
 from scalewatch.batch.htcondor.reader import Ad, number, string
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job
 from scalewatch.model.logs import LogText
@@ -33,7 +33,7 @@ def log_paths(ad: Ad, job: Job, running_since: int) -> tuple[str, ...]:
         if path in ("", os.devnull):
             continue
         if not transfers or ad.get(streamed) is True:
-            paths.append(clean(os.path.join(job.folder, path), 4096))
+            paths.append(sanitize(os.path.join(job.folder, path), 4096))
         elif not paths:
             paths.append(f"{_IN_SANDBOX}{job.id}/{job.restarts}/{stream}")
     return tuple(dict.fromkeys(paths))

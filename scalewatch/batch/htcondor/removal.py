@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from scalewatch.batch.htcondor import jobs as ads
 from scalewatch.batch.htcondor.reader import Reader, Schedd, explained, quoted
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job
 
@@ -19,7 +19,7 @@ def remove(
 ) -> dict[str, str]:
     """Why each job that is still there was not removed. `owned` selects the user's jobs."""
     jobs = sorted(jobs, key=_numbers)
-    why = clean(reason if reason.startswith("scalewatch") else f"scalewatch: {reason}", 300)
+    why = sanitize(reason if reason.startswith("scalewatch") else f"scalewatch: {reason}", 300)
     for start in range(0, len(jobs), _JOBS_PER_CONSTRAINT):
         some = jobs[start : start + _JOBS_PER_CONSTRAINT]
         try:

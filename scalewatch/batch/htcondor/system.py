@@ -29,7 +29,7 @@ from scalewatch.batch.htcondor.reader import (
     string,
 )
 from scalewatch.batch.htcondor.schedds import find_schedds, holding_jobs_of
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Node, Presence, Queue, QueueRef, Script
@@ -109,7 +109,7 @@ class HTCondor(BatchSystem):
         if schedds:
             return Presence(tuple(map(self._ref, schedds)))
         if found.configured:
-            return Presence(absence=f"no HTCondor schedd has jobs of {clean(self._user)}")
+            return Presence(absence=f"no HTCondor schedd has jobs of {sanitize(self._user)}")
         return Presence(absence="no HTCondor pool is set up here; set CONDOR_CONFIG if you use one")
 
     def _ref(self, schedd: Schedd) -> QueueRef:
@@ -120,7 +120,7 @@ class HTCondor(BatchSystem):
             json.dumps([*schedd, self._user, self._uses_bindings, settings]),
             quiet_seconds=_POLL_SECONDS,
             deadline_seconds=QUEUE_SECONDS + BRIEF_SECONDS,
-            stirs=True,
+            reports_changes=True,
             exclude_directive='requirements = !stringListMember(Machine, "{nodes}")',
             log_advice="error = worker-$(ClusterId).$(ProcId).err",
         )
@@ -162,8 +162,8 @@ class HTCondor(BatchSystem):
         notes = (watch.history.note,) if watch.history.note else ()
         return Queue(jobs, _POLL_WITH_EVENTS_SECONDS if followed else _POLL_SECONDS, notes)
 
-    def stirred(self, ref: QueueRef) -> bool:
-        return self._watch(ref).events.stirred()
+    def has_changed(self, ref: QueueRef) -> bool:
+        return self._watch(ref).events.has_changed()
 
     def read_scripts(self, ref: QueueRef, jobs: Sequence[Job]) -> dict[str, Script | str]:
         watch = self._watch(ref)
@@ -201,7 +201,7 @@ class HTCondor(BatchSystem):
         wanted = ["Machine", "State", "Cpus", "Memory", "GPUs"]
         free: dict[str, list[Ad]] = {}
         for slot in self._reader.collector("slots", usable, wanted):
-            slots = free.setdefault(clean(string(slot, "Machine")), [])
+            slots = free.setdefault(sanitize(string(slot, "Machine")), [])
             if slot.get("State") == "Unclaimed":
                 slots.append(slot)
         return tuple(

@@ -11,7 +11,7 @@ import os
 from scalewatch.batch.kubernetes.kubeconfig import Access
 from scalewatch.batch.kubernetes.resources import Json
 from scalewatch.host import commands, files
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError
 
 _PLUGIN_SECONDS = 15.0
@@ -73,7 +73,7 @@ def _ask_plugin(plugin: Json, access: Access) -> Json:
     except SourceError as error:
         raise SourceError(f"the kubeconfig's credential plugin {error}; {fix}", "auth") from None
     except (ValueError, KeyError, TypeError, AttributeError):
-        name = clean(os.path.basename(argv[0]))
+        name = sanitize(os.path.basename(argv[0]))
         raise SourceError(
             f"the kubeconfig's credential plugin {name} printed no credentials; {fix}", "auth"
         ) from None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from scalewatch.batch.kubernetes.pods import Pod, epoch
 from scalewatch.batch.kubernetes.resources import Json
 from scalewatch.batch.kubernetes.trouble import trouble_of
-from scalewatch.host.text import clean, safe_line
+from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.jobs import Job, JobState
 
 _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -45,7 +45,7 @@ def to_job(pod: Pod, events: Sequence[Json] | None, now: float, network: str) ->
         run=f"{pod.uid}:{restarts}",
         restarts=restarts,
         likely_worker=pod.is_likely_worker,
-        folder=clean(pod.container.get("workingDir", "")),
+        folder=sanitize(pod.container.get("workingDir", "")),
         cpus=-round(-_requested(pod, "cpu") // 1),
         memory_bytes=round(_requested(pod, "memory")),
         gpus=round(_requested(pod, "nvidia.com/gpu") + _requested(pod, "amd.com/gpu")),
@@ -112,7 +112,7 @@ def why_it_pins(pod: Pod) -> str:
     if not kind:
         return "it has no controller to recreate it elsewhere"
     if kind not in _MOVABLE_OWNERS:
-        return f"its controller, a {clean(kind, 60)}, is not one of the standard kinds"
+        return f"its controller, a {sanitize(kind, 60)}, is not one of the standard kinds"
     disposable = pod.annotations.get(f"{_SAFE_TO_EVICT}-local-volumes", "").split(",")
     for volume in pod.spec.get("volumes") or ():
         on_disk = "emptyDir" in volume and (volume["emptyDir"] or {}).get("medium") != "Memory"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from scalewatch.batch.kubernetes.resources import Json
 from scalewatch.host import files
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.addresses import join_address, split_address
 from scalewatch.model.errors import SourceError
 from scalewatch.model.words import listing
@@ -91,7 +91,7 @@ def _add_entries(tables: dict[str, dict[str, Json]], path: str, text: str) -> st
         mark = getattr(error, "problem_mark", None)
         where = f" near line {mark.line + 1}" if mark else ""
         raise SourceError(
-            f"{clean(path)} is not a valid kubeconfig{where}; `kubectl config view` shows why"
+            f"{sanitize(path)} is not a valid kubeconfig{where}; `kubectl config view` shows why"
         ) from None
 
 
@@ -110,8 +110,8 @@ def _choose(tables: dict[str, dict[str, Json]], name: str) -> Access:
     if not name and len(contexts) == 1:
         (name,) = contexts
     if name not in contexts:
-        problem = f"no context {clean(name, 80)}" if name else "no current context"
-        choices = listing([clean(known, 80) for known in contexts])
+        problem = f"no context {sanitize(name, 80)}" if name else "no current context"
+        choices = listing([sanitize(known, 80) for known in contexts])
         fix = (
             f"pass --context with one of {choices}" if choices else "set KUBECONFIG to one that has"
         )
@@ -122,7 +122,7 @@ def _choose(tables: dict[str, dict[str, Json]], name: str) -> Access:
         scheme = split_address(str(cluster.get("server") or ""))[0]
     except ValueError:
         raise SourceError(
-            f"the kubeconfig's context {clean(name, 80)} names no usable server; "
+            f"the kubeconfig's context {sanitize(name, 80)} names no usable server; "
             "fetch the kubeconfig again, or pass another --context"
         ) from None
     if not scheme:

@@ -6,7 +6,7 @@ from scalewatch.batch.kubernetes.jobs import ended_epoch, to_job
 from scalewatch.batch.kubernetes.owners import cancel_note, owner_of, why_forbidden
 from scalewatch.batch.kubernetes.pods import Pod
 from scalewatch.batch.kubernetes.resources import Json
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Queue
 from scalewatch.model.readings import REMEMBER_SECONDS
@@ -22,7 +22,7 @@ def read_queue(cluster: Cluster, settings: Settings, *, fresh: bool) -> tuple[Qu
     notes = [cluster.pods.note]
     if hidden := len(pods) - len(shown):
         notes.append(
-            f"{plural(hidden, 'pod')} labelled with a user other than {clean(whose)} "
+            f"{plural(hidden, 'pod')} labelled with a user other than {sanitize(whose)} "
             f"{'is' if hidden == 1 else 'are'} hidden; --everyone shows them"
         )
     events: dict[str, list[Json]] | None = {}
@@ -48,9 +48,9 @@ def read_queue(cluster: Cluster, settings: Settings, *, fresh: bool) -> tuple[Qu
         has_timeout = pod.controller is not None and pod.controller["uid"] in autoscaling
         return to_job(pod, own_events, now, networks[pod.namespace])._replace(
             own=people.belongs_to(pod, me),
-            cancel_note=clean(cancel_note(owner)),
-            forbidden=clean(why_forbidden(pod, owner, cluster.rights)) if may_ask else "",
-            idle_setting=clean(f"{kuberay.IDLE_FIELD} of {owner.title}") if has_timeout else "",
+            cancel_note=sanitize(cancel_note(owner)),
+            forbidden=sanitize(why_forbidden(pod, owner, cluster.rights)) if may_ask else "",
+            idle_setting=sanitize(f"{kuberay.IDLE_FIELD} of {owner.title}") if has_timeout else "",
         )
 
     return Queue(tuple(map(job_of, shown)), notes=tuple(filter(None, notes))), shown

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from scalewatch.host.text import clean, safe_line
+from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.errors import SourceError
 
 Json = dict[str, Any]
@@ -30,7 +30,7 @@ class Path(NamedTuple):
 
 
 def missing_right(verb: str, resource: str, namespace: str) -> str:
-    where = f"namespace {clean(namespace)}" if namespace else "all namespaces"
+    where = f"namespace {sanitize(namespace)}" if namespace else "all namespaces"
     return f"you lack the right to {verb} {resource} in {where}"
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from scalewatch.batch.base import BatchSystem
 from scalewatch.batch.kubernetes.kubeconfig import Access, find_access, kubeconfig_paths
 from scalewatch.batch.kubernetes.people import own_name
-from scalewatch.host.text import clean, safe_line
+from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Presence, Queue, QueueRef, Script
@@ -65,7 +65,7 @@ class Kubernetes(BatchSystem):
             quiet_seconds=15.0,
             controller=False,
             costly_logs=True,
-            stirs=True,
+            reports_changes=True,
             speculative=not self._was_asked_for,
         )
         return Presence((ref,))
@@ -80,7 +80,7 @@ class Kubernetes(BatchSystem):
             if self._chosen is None:
                 access = find_access(context or self.settings.context)
                 if access is None:
-                    paths = clean(" or ".join(kubeconfig_paths()), 300)
+                    paths = sanitize(" or ".join(kubeconfig_paths()), 300)
                     raise SourceError(f"there is no kubeconfig at {paths}; set KUBECONFIG to yours")
                 if not find_spec("kr8s"):
                     raise SourceError(
@@ -89,7 +89,7 @@ class Kubernetes(BatchSystem):
                 namespace = self._namespace(access)
                 if namespace and not re.fullmatch(_NAMESPACE, namespace):
                     raise SourceError(
-                        f"{clean(namespace, 80)} cannot be a namespace: those have only "
+                        f"{sanitize(namespace, 80)} cannot be a namespace: those have only "
                         "lower-case letters, digits and hyphens"
                     )
                 self._chosen = access
@@ -118,7 +118,7 @@ class Kubernetes(BatchSystem):
         self._listed = {pod.uid: pod for pod in pods}
         return queue
 
-    def stirred(self, ref: QueueRef) -> bool:
+    def has_changed(self, ref: QueueRef) -> bool:
         return self._connected is not None and self._connected.pods.changed
 
     def read_scripts(self, ref: QueueRef, jobs: Sequence[Job]) -> dict[str, Script | str]:
@@ -171,7 +171,7 @@ class Kubernetes(BatchSystem):
         owner = owner_of(pod)
         if owner.path.resource != "rayclusters":
             return super().set_idle_timeout(job, seconds)
-        return clean(kuberay.set_idle_timeout(self._cluster.client, owner, pod, seconds))
+        return sanitize(kuberay.set_idle_timeout(self._cluster.client, owner, pod, seconds))
 
     def checkup(self) -> list[Check]:
         from scalewatch.batch.kubernetes.resources import Path, missing_right

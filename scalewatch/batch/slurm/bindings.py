@@ -10,7 +10,7 @@ from typing import Any
 from scalewatch.batch import bindings
 from scalewatch.batch.slurm.reader import DEADLINE_SECONDS, Row
 from scalewatch.host import commands
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import FailureKind, SourceError
 from scalewatch.model.jobs import Node
@@ -41,7 +41,7 @@ class BindingsReader:
 
     def nodes(self) -> tuple[Node, ...]:
         return tuple(
-            Node(clean(name), tuple(parts), *free) for name, parts, *free in _call("list_nodes")
+            Node(sanitize(name), tuple(parts), *free) for name, parts, *free in _call("list_nodes")
         )
 
     def checkup(self) -> list[Check]:

@@ -8,7 +8,7 @@ from operator import itemgetter
 from scalewatch.batch.slurm.jobs import count_gpus
 from scalewatch.batch.slurm.reader import DEADLINE_SECONDS, OWN_COLUMNS, Row
 from scalewatch.host import commands
-from scalewatch.host.text import clean, safe_line
+from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.errors import FailureKind, SourceError
 from scalewatch.model.jobs import Node
 from scalewatch.model.limits import MAX_JOBS, MAX_REPLY_BYTES
@@ -136,5 +136,5 @@ class CommandsReader:
                 continue
             partitions = (*nodes[name].partitions, partition) if name in nodes else (partition,)
             free_gpus = count_gpus(gres) - count_gpus(gres_used)
-            nodes[name] = Node(clean(name), partitions, free_cpus, free_bytes, free_gpus)
+            nodes[name] = Node(sanitize(name), partitions, free_cpus, free_bytes, free_gpus)
         return tuple(nodes.values())

@@ -9,7 +9,7 @@ from operator import itemgetter
 from scalewatch.batch.slurm import hostlist, reasons
 from scalewatch.batch.slurm.logs import log_paths
 from scalewatch.batch.slurm.reader import OWN_COLUMNS, Row
-from scalewatch.host.text import clean, clean_shared
+from scalewatch.host.text import sanitize, sanitize_shared
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Pairs
 
@@ -34,7 +34,7 @@ def to_jobs(rows: Sequence[Row], now: float) -> tuple[Job, ...]:
     for row in rows:
         if not (_ID.fullmatch(row.id) and row.number.isdecimal()):
             # An id is what gets cancelled, so anything unexpected in one fails the whole reading.
-            raise SourceError(f"Slurm gave {clean(row.id, 40)!r} as a job id", "protocol")
+            raise SourceError(f"Slurm gave {sanitize(row.id, 40)!r} as a job id", "protocol")
         if row.state not in reasons.WAITING_STATES:
             jobs.append(_started(_to_job(row, now, own_uid), row, now))
             continue
@@ -65,7 +65,7 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
     return Job(
         row.id,
         "slurm",
-        clean_shared(row.name),
+        sanitize_shared(row.name),
         "held" if held else "queued",
         own=row.uid == own_uid,
         handle=row.number,
@@ -73,14 +73,14 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
         run=row.submitted,
         restarts=_number(row.restarts),
         likely_worker=likely_worker,
-        folder=clean_shared(row.folder),
+        folder=sanitize_shared(row.folder),
         variables=_known_at_submission(row.folder, row.user, row.uid == own_uid),
         cpus=_number(row.cpus),
         memory_bytes=memory_bytes,
         gpus=gpus or count_gpus(row.gres_per_job) or count_gpus(row.gres_per_node) * node_count,
         tasks=tasks if 0 < (tasks := _number(row.tasks)) < _NO_VALUE else 1,
         node_count=node_count,
-        partition=clean_shared(row.partition),
+        partition=sanitize_shared(row.partition),
         wait_seconds=wait_seconds,
         start_in_seconds=started - int(now) if waits and started > now else None,
         reason=reason,
@@ -93,9 +93,9 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
 @lru_cache(maxsize=256)
 def _known_at_submission(folder: str, user: str, own: bool) -> Pairs:
     variables = {
-        "SLURM_SUBMIT_DIR": clean_shared(folder),
-        "PWD": clean_shared(folder),
-        "USER": clean_shared(user),
+        "SLURM_SUBMIT_DIR": sanitize_shared(folder),
+        "PWD": sanitize_shared(folder),
+        "USER": sanitize_shared(user),
     }
     return tuple((variables | ({"HOME": os.path.expanduser("~")} if own else {})).items())
 
@@ -163,7 +163,7 @@ def _with_components(jobs: list[Job]) -> list[Job]:
 
 
 def _hosts(text: str) -> tuple[str, ...]:
-    return () if text in _ABSENT else hostlist.expand(clean(text, 100_000))
+    return () if text in _ABSENT else hostlist.expand(sanitize(text, 100_000))
 
 
 def _number(text: str) -> int:

@@ -4,7 +4,7 @@ import os
 import re
 
 from scalewatch.batch.slurm.reader import Row
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 
 
 def log_paths(row: Row, first_host: str) -> tuple[str, ...]:
@@ -32,5 +32,5 @@ def log_paths(row: Row, first_host: str) -> tuple[str, ...]:
             name = pattern.replace("\\", "")
         else:
             name = re.sub(r"%([0-9]{0,3})([%jJxuNntsAab])", fill, pattern)
-        paths.append(clean(os.path.join(row.folder, name), 4096))
+        paths.append(sanitize(os.path.join(row.folder, name), 4096))
     return tuple(path for path in dict.fromkeys(paths) if path != os.devnull)

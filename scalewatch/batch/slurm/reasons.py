@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.jobs import Need
 
 # State: words, whether it is a failure, and the cause that it shows by itself.
@@ -77,4 +77,4 @@ def waiting(state: str, reason: str) -> tuple[bool, str, Need]:
                 return held, f"asks for more {what} than one job may have", ""
             whose = "your group is at its" if re.search("Grp|PerAcc", code) else "you are at your"
             return held, f"{whose} limit on {what}", need
-    return held, clean(reason.replace("_", " "), 200), ""
+    return held, sanitize(reason.replace("_", " "), 200), ""

@@ -6,7 +6,7 @@ import time
 from typing import NamedTuple
 
 from scalewatch.host import files
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 
 _MARK = "__AUTOMETRIC__"
 _NO_TASK = "__DEFAULT__"
@@ -21,7 +21,7 @@ def last_task(text: str) -> str:
         row = line.partition(f"{_MARK}|")[2]
         fields = row.removesuffix(f"|{_MARK}").split("|", _FIELDS_BEFORE_PHASE)
         if row.endswith(f"|{_MARK}") and len(fields) > _FIELDS_BEFORE_PHASE:
-            return "" if fields[-1] == _NO_TASK else clean(fields[-1], 80) or "a task"
+            return "" if fields[-1] == _NO_TASK else sanitize(fields[-1], 80) or "a task"
     return ""
 
 

@@ -22,7 +22,7 @@ from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.relay import Relay
 from scalewatch.model.words import listing
-from scalewatch.model.workers import Release, SchedulerView, Worker
+from scalewatch.model.workers import Release, SchedulerSnapshot, Worker
 from scalewatch.settings import Settings
 
 # Lower values have hung pipelines.
@@ -41,12 +41,12 @@ class Crew(Engine):
         return launches.recognise(script, job)
 
     def read(
-        self, target: Target, previous: SchedulerView | None, relay: Relay | None
-    ) -> SchedulerView:
+        self, target: Target, previous: SchedulerSnapshot | None, relay: Relay | None
+    ) -> SchedulerSnapshot:
         began = time.monotonic()  # one clock for all processes on this host
         controller = self._observe(target)
         lines = map(self._progress.line, option_values(target, "folder")[:3])
-        return SchedulerView(
+        return SchedulerSnapshot(
             controller.identity,
             tuple(map(_to_worker, controller.peers)),
             address=target.address,
@@ -56,12 +56,12 @@ class Crew(Engine):
         )
 
     def release(
-        self, target: Target, view: SchedulerView, jobs: Mapping[str, tuple[Worker, ...]],
+        self, target: Target, snapshot: SchedulerSnapshot, jobs: Mapping[str, tuple[Worker, ...]],
         relay: Relay | None,
     ) -> dict[str, Release]:  # fmt: skip
-        return last_look(target, view, self._observe(target), jobs)
+        return last_look(target, snapshot, self._observe(target), jobs)
 
-    def release_consequences(self, view: SchedulerView, launch: Launch) -> tuple[str, ...]:
+    def release_consequences(self, snapshot: SchedulerSnapshot, launch: Launch) -> tuple[str, ...]:
         if launches.NO_RELAUNCH in launch.options:
             return ("mirai starts no daemons by itself, so one is always kept.",)
         return (

@@ -8,7 +8,7 @@ from itertools import pairwise
 from scalewatch.engines.crew.call import Call, parse
 from scalewatch.engines.crew.counters import SCHEMES
 from scalewatch.engines.shell import Command, Program, is_literal, mentions, read_script
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.addresses import join_address, split_address
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch
@@ -49,7 +49,7 @@ def recognise(script: Script, job: Job) -> Launch | None:
     return Launch(
         "crew",
         launcher=("crew.cluster" if from_cluster else "crew") if call.is_crew else "",
-        title=clean(f"crew {call.controller or named}", 80).strip() if call.is_crew else "mirai",
+        title=sanitize(f"crew {call.controller or named}", 80).strip() if call.is_crew else "mirai",
         address=address,
         options=tuple(_options(call, command, job)),
         workers=None if None in copies else sum(filter(None, copies)),
@@ -77,7 +77,7 @@ def _other_work(program: Program, own: list[Command], from_cluster: bool) -> str
     # crew.cluster puts the user's `script_lines` first, to set up for the worker that ends it.
     last = bool(own) and program.commands[-1] is own[0]
     if from_cluster and last and not any(command.background for command in program.commands):
-        return program.puzzle
+        return program.not_understood
     return program.other_work(own)
 
 
@@ -103,5 +103,5 @@ def _options(call: Call, command: Command, job: Job) -> Iterator[tuple[str, str]
         yield "folder", job.folder
     metrics = os.path.join(job.folder, command.path(call.metrics_path))
     if call.metrics_path and metrics not in _STREAMS and is_literal(metrics):
-        yield "metrics", clean(metrics, 4096)
+        yield "metrics", sanitize(metrics, 4096)
         yield "metrics-seconds", call.metrics_seconds or "5"

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 
 from scalewatch.host import files
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.words import listing
 
@@ -29,7 +29,7 @@ def summary(progress: str) -> str:
             states[cells.get("name", "")] = _RENAMED.get(cells["progress"], cells["progress"])
     counts = Counter(states.values())
     line = ", ".join(f"{counts[state]:,} {state}" for state in _STATES if counts[state])
-    dispatched = [clean(name, 40) for name, state in states.items() if state == "dispatched"]
+    dispatched = [sanitize(name, 40) for name, state in states.items() if state == "dispatched"]
     names = f" ({listing(dispatched, 3)})" if dispatched else ""
     return f"targets: {line}{names}" if line else ""
 

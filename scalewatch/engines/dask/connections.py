@@ -11,7 +11,7 @@ from scalewatch.engines.dask import tls
 from scalewatch.engines.dask.addresses import READABLE_SCHEMES
 from scalewatch.engines.dask.wire import DEADLINE_SECONDS, Connection
 from scalewatch.host import network
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.addresses import split_address
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import Target
@@ -70,7 +70,7 @@ class Pool:
 
 
 def dial(target: Target, relay: Relay | None) -> Connection:
-    where = clean(target.address)
+    where = sanitize(target.address)
     try:
         scheme, host, port = split_address(target.address)
     except ValueError as error:

@@ -10,7 +10,7 @@ from scalewatch.engines.dask import launch as launches
 from scalewatch.engines.dask.addresses import named_address
 from scalewatch.engines.dask.commands import ADDRESS_VARIABLE
 from scalewatch.engines.dask.connections import NoStreamError, Pool, dial
-from scalewatch.engines.dask.view import read_view, view_of_identity
+from scalewatch.engines.dask.snapshot import read_snapshot, snapshot_of_identity
 from scalewatch.engines.replies import from_json
 from scalewatch.model.addresses import is_url
 from scalewatch.model.assessment import Check
@@ -18,7 +18,7 @@ from scalewatch.model.errors import REFUSALS, SourceError, UsageError
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.relay import Relay
-from scalewatch.model.workers import Release, SchedulerView, Worker
+from scalewatch.model.workers import Release, SchedulerSnapshot, Worker
 from scalewatch.settings import Settings
 
 _DASHBOARD_SECONDS = 8.0
@@ -49,11 +49,11 @@ class Dask(Engine):
         return tuple(Target("dask", address) for address in dict.fromkeys(self._named.values()))
 
     def read(
-        self, target: Target, previous: SchedulerView | None, relay: Relay | None
-    ) -> SchedulerView:
+        self, target: Target, previous: SchedulerSnapshot | None, relay: Relay | None
+    ) -> SchedulerSnapshot:
         try:
             return self._pool.use(
-                target.key, lambda: dial(target, relay), lambda line: read_view(line, previous)
+                target.key, lambda: dial(target, relay), lambda line: read_snapshot(line, previous)
             )
         except NoStreamError as error:
             if relay is None or error.kind in (*REFUSALS, "ended", "vacant"):
@@ -64,16 +64,16 @@ class Dask(Engine):
                 raise error from None
 
     def release(
-        self, target: Target, view: SchedulerView, jobs: Mapping[str, tuple[Worker, ...]],
+        self, target: Target, snapshot: SchedulerSnapshot, jobs: Mapping[str, tuple[Worker, ...]],
         relay: Relay | None,
     ) -> dict[str, Release]:  # fmt: skip
         connection = dial(target, relay)
         try:
-            return retirement.retire(connection, view, jobs)
+            return retirement.retire(connection, snapshot, jobs)
         finally:
             connection.close()
 
-    def release_consequences(self, view: SchedulerView, launch: Launch) -> tuple[str, ...]:
+    def release_consequences(self, snapshot: SchedulerSnapshot, launch: Launch) -> tuple[str, ...]:
         return advice.consequences(launch)
 
     def permanent_idle_timeout(self, launch: Launch, seconds: float) -> str:
@@ -95,10 +95,12 @@ class Dask(Engine):
         self._pool.close()
 
 
-def _read_dashboard(target: Target, previous: SchedulerView | None, relay: Relay) -> SchedulerView:
+def _read_dashboard(
+    target: Target, previous: SchedulerSnapshot | None, relay: Relay
+) -> SchedulerSnapshot:
     asked_at = time.monotonic()
     body = relay.get("/json/identity.json", {}, _DASHBOARD_SECONDS)
     # The wait is mostly the relay's; JSON costs the scheduler well under a microsecond a byte.
     cost_seconds = min(time.monotonic() - asked_at, 0.005 + len(body) * 250e-9)
-    view = view_of_identity(from_json(body), target.address, previous)
-    return view._replace(cost_seconds=cost_seconds, notes=(_DASHBOARD_NOTE,))
+    snapshot = snapshot_of_identity(from_json(body), target.address, previous)
+    return snapshot._replace(cost_seconds=cost_seconds, notes=(_DASHBOARD_NOTE,))

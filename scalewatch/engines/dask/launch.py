@@ -5,7 +5,7 @@ import re
 
 from scalewatch.engines.dask.commands import ADDRESS_VARIABLE, DaskCommand, dask_command, spelled
 from scalewatch.engines.shell import Command, Program, is_literal, mentions, read_script
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.jobs import Job, Pairs, Script
 from scalewatch.model.launches import Launch
 
@@ -89,7 +89,7 @@ def _count(workers: list[DaskCommand], job: Job) -> int | None:
 
 
 def _shown_path(path: str) -> str:
-    return path if path == clean(path, 4096) else ""
+    return path if path == sanitize(path, 4096) else ""
 
 
 def _log_file(command: Command) -> str:
@@ -157,7 +157,7 @@ def _jobqueue(
     title = re.fullmatch(r"(.+)-[0-9]+", parsed.options.get("--name", "")[:100])
     return launch._replace(
         launcher=JOBQUEUE,
-        title=clean(title[1]) if title and is_literal(title[1]) else "",
+        title=sanitize(title[1]) if title and is_literal(title[1]) else "",
         worker_only=launch.worker_only or only_prologue,
         other_work="" if only_prologue else launch.other_work,
         # HTCondorCluster takes a dictionary there, which one line of a submit file cannot fill.
@@ -224,7 +224,7 @@ def _as_pod(launch: Launch, labels: dict[str, str]) -> Launch:
         return launch
     return launch._replace(
         launcher=launcher,
-        title=clean(labels.get("dask.org/cluster-name") or labels.get("release", ""), 100),
+        title=sanitize(labels.get("dask.org/cluster-name") or labels.get("release", ""), 100),
         on_cancel="ends" if launcher == CLASSIC else "replaced",
     )
 

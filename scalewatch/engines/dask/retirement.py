@@ -9,11 +9,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from scalewatch.engines.dask import idleness
-from scalewatch.engines.dask.view import infos_of, read_view, version_of
+from scalewatch.engines.dask.snapshot import infos_of, read_snapshot, version_of
 from scalewatch.engines.dask.wire import DEADLINE_SECONDS, Connection
 from scalewatch.engines.replies import number, rows, table
 from scalewatch.model.errors import SourceError
-from scalewatch.model.workers import Release, SchedulerView, Worker
+from scalewatch.model.workers import Release, SchedulerSnapshot, Worker
 
 Jobs = Mapping[str, tuple[Worker, ...]]
 _MOVE_SECONDS = 120.0
@@ -26,12 +26,12 @@ _BULKY_STATE = (
 )  # fmt: skip
 
 
-def retire(connection: Connection, view: SchedulerView, jobs: Jobs) -> dict[str, Release]:
+def retire(connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs) -> dict[str, Release]:
     """Each job's workers leave together, or the job is refused."""
-    reasons = obstacles(connection, view, jobs)
+    reasons = obstacles(connection, snapshot, jobs)
     if going := _without(jobs, reasons):
         try:
-            reasons |= _drain_and_close(connection, view, going)
+            reasons |= _drain_and_close(connection, snapshot, going)
         except SourceError as error:
             unfinished = f"its retirement was not completed ({error}); release it again"
             reasons |= dict.fromkeys(going, unfinished)
@@ -41,23 +41,27 @@ def retire(connection: Connection, view: SchedulerView, jobs: Jobs) -> dict[str,
     }
 
 
-def obstacles(connection: Connection, view: SchedulerView, jobs: Jobs) -> dict[str, str]:
+def obstacles(connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs) -> dict[str, str]:
     """Why each job must stay, for those that must. It changes nothing."""
     connection.allow(3 * DEADLINE_SECONDS)
-    reasons = stirred(connection, view, jobs)
+    reasons = no_longer_idle(connection, snapshot, jobs)
     if going := _without(jobs, reasons):
-        reasons |= _holdings(connection, view, going)
+        reasons |= _holdings(connection, snapshot, going)
     if going := _without(jobs, reasons):
-        reasons |= _running(connection, view, going, "a task is still running on it")
+        reasons |= _running(connection, snapshot, going, "a task is still running on it")
     if going := _without(jobs, reasons):
-        reasons |= stirred(connection, view, going)  # again, because those requests take time
+        reasons |= no_longer_idle(
+            connection, snapshot, going
+        )  # again, because those requests take time
     return reasons
 
 
-def stirred(connection: Connection, view: SchedulerView, jobs: Jobs) -> dict[str, str]:
-    """The jobs whose workers cannot be shown to have done nothing since `view`."""
-    now = read_view(connection, view)
-    if now.id != view.id:
+def no_longer_idle(
+    connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs
+) -> dict[str, str]:
+    """The jobs whose workers cannot be shown to have done nothing since `snapshot`."""
+    now = read_snapshot(connection, snapshot)
+    if now.id != snapshot.id:
         return dict.fromkeys(jobs, "its scheduler has restarted")
     current = {worker.address: worker for worker in now.workers}
     # Where short tasks never show, having none at this moment is all that can be asked.
@@ -93,7 +97,7 @@ def _ask_workers(connection: Connection, addresses: list[str], **request: object
     return table(connection.call("broadcast", msg=request, workers=addresses)) if addresses else {}
 
 
-def _holdings(connection: Connection, view: SchedulerView, jobs: Jobs) -> dict[str, str]:
+def _holdings(connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs) -> dict[str, str]:
     held = table(connection.call("has_what", workers=_addresses(jobs)))
     holders = [address for address in _addresses(jobs) if held.get(address) != ()]
     stored = _ask_workers(connection, holders, op="keys")
@@ -104,7 +108,7 @@ def _holdings(connection: Connection, view: SchedulerView, jobs: Jobs) -> dict[s
         return reasons
     infos = infos_of(connection.call("identity"))
     answering = {
-        worker.address for worker in view.workers if worker.silent_seconds < _QUIET_SECONDS
+        worker.address for worker in snapshot.workers if worker.silent_seconds < _QUIET_SECONDS
     }
     size = {job: sum(_held_bytes(infos.get(w.address, {})) for w in jobs[job]) for job in moving}
     rooms = {address: _room_bytes(infos[address]) for address in answering & infos.keys()}
@@ -136,10 +140,12 @@ def _room_bytes(info: Mapping[Any, Any]) -> int:
     return max(0, int(_SPILL_FRACTION * limit - number(table(info.get("metrics")).get("memory"))))
 
 
-def _running(connection: Connection, view: SchedulerView, jobs: Jobs, why: str) -> dict[str, str]:
+def _running(
+    connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs, why: str
+) -> dict[str, str]:
     """Asks the workers themselves, who also know of cancelled tasks that have not stopped."""
     addresses = _addresses(jobs)
-    if version_of(view) >= idleness.MODERN:
+    if version_of(snapshot) >= idleness.MODERN:
         states = _ask_workers(connection, addresses, op="dump_state", exclude=_BULKY_STATE)
         quiet = {
             address
@@ -148,19 +154,21 @@ def _running(connection: Connection, view: SchedulerView, jobs: Jobs, why: str) 
         }
     else:
         stacks = _ask_workers(connection, addresses, op="call_stack")
-        free = idleness.unassigned(connection, version_of(view))
+        free = idleness.unassigned(connection, version_of(snapshot))
         quiet = {address for address, stack in stacks.items() if stack == {} and address in free}
     return dict.fromkeys(_jobs_with(jobs, set(addresses) - quiet), why)
 
 
-def _drain_and_close(connection: Connection, view: SchedulerView, jobs: Jobs) -> dict[str, str]:
+def _drain_and_close(
+    connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs
+) -> dict[str, str]:
     connection.allow(_MOVE_SECONDS)
     reasons = _retire(connection, jobs, close=False)
     if going := _without(jobs, reasons):
         why = "a task started on it at the last moment; release it again when that has ended"
-        reasons |= _running(connection, view, going, why)
-    if version_of(view) < idleness.MODERN and (going := _without(jobs, reasons)):
-        reasons |= _holdings(connection, view, going)  # it was still open to a new actor
+        reasons |= _running(connection, snapshot, going, why)
+    if version_of(snapshot) < idleness.MODERN and (going := _without(jobs, reasons)):
+        reasons |= _holdings(connection, snapshot, going)  # it was still open to a new actor
     if going := _without(jobs, reasons):
         connection.allow(_MOVE_SECONDS)
         reasons |= _retire(connection, going, close=True)

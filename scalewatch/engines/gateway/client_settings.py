@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 
 from scalewatch.host import files
-from scalewatch.host.text import clean, decode
+from scalewatch.host.text import decode, sanitize
 from scalewatch.model.errors import SourceError
 
 _PREFIX = "DASK_GATEWAY__"
@@ -37,7 +37,7 @@ def filled(settings: dict[str, str], name: str) -> str:
             return found[0][0]
         if found[1] not in os.environ:
             # In a password, what looks like a variable's name may be part of the secret.
-            which = "a variable" if name.startswith("auth") else clean(found[1], 80)
+            which = "a variable" if name.startswith("auth") else sanitize(found[1], 80)
             raise SourceError(f"gateway.{name} in your Dask settings needs {which} to be set")
         return os.environ[found[1]]
 
@@ -83,7 +83,7 @@ def _section(path: str, data: bytes) -> object:
         # Only the place: the error's text quotes the line, which may hold a password.
         mark = getattr(error, "problem_mark", None)
         where = f" near line {mark.line + 1}" if mark else ""
-        raise SourceError(f"{clean(path)} is not valid YAML{where}; correct it") from None
+        raise SourceError(f"{sanitize(path)} is not valid YAML{where}; correct it") from None
     return content.get("gateway") if isinstance(content, dict) else None
 
 

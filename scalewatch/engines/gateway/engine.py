@@ -19,7 +19,7 @@ from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.relay import Relay
 from scalewatch.model.words import plural
-from scalewatch.model.workers import Release, SchedulerView, Worker
+from scalewatch.model.workers import Release, SchedulerSnapshot, Worker
 
 if TYPE_CHECKING:
     from scalewatch.engines.dask.connections import Pool
@@ -65,7 +65,7 @@ class Gateway(Engine):
         # Beside servers that answer, one that fails is a target, whose reading says why.
         return tuple(Target("gateway", name) for name in (*names, *failures))
 
-    def stirred_at(self) -> float:
+    def last_change_at(self) -> float:
         # A new cluster can fail, and lose its logs, within one pause of a quiet queue.
         root, modified = self._staging_root, 0
         with contextlib.suppress(SourceError):
@@ -76,10 +76,10 @@ class Gateway(Engine):
         return self._stirred_at
 
     def read(
-        self, target: Target, previous: SchedulerView | None, relay: Relay | None
-    ) -> SchedulerView:
+        self, target: Target, previous: SchedulerSnapshot | None, relay: Relay | None
+    ) -> SchedulerSnapshot:
         from scalewatch.engines.dask.connections import Pool
-        from scalewatch.engines.dask.view import read_view
+        from scalewatch.engines.dask.snapshot import read_snapshot
         from scalewatch.engines.gateway import launch, routes, staging
 
         if not launch.is_name(target.address):
@@ -89,14 +89,14 @@ class Gateway(Engine):
             raise SourceError("it has answered again; its clusters will be listed shortly")
         with self._lock:
             pool = self._pool = self._pool or Pool()
-        view = pool.use(
+        snapshot = pool.use(
             target.key,
             lambda: routes.dial(target, self._usable_servers()),
-            lambda connection: read_view(connection, previous),
+            lambda connection: read_snapshot(connection, previous),
         )
-        self._registered[target.address] = {worker.name for worker in view.workers}
+        self._registered[target.address] = {worker.name for worker in snapshot.workers}
         setting = START_TIMEOUT_SETTING if staging.folder_of(target) else ""
-        return view._replace(title=launch.TITLE, start_timeout_setting=setting)
+        return snapshot._replace(title=launch.TITLE, start_timeout_setting=setting)
 
     def short_lived_logs(self, target: Target) -> tuple[str, ...]:
         from scalewatch.engines.gateway import staging
@@ -113,7 +113,7 @@ class Gateway(Engine):
         )
 
     def release(
-        self, target: Target, view: SchedulerView, jobs: Mapping[str, tuple[Worker, ...]],
+        self, target: Target, snapshot: SchedulerSnapshot, jobs: Mapping[str, tuple[Worker, ...]],
         relay: Relay | None,
     ) -> dict[str, Release]:  # fmt: skip
         from scalewatch.engines.gateway import routes, scaling
@@ -125,11 +125,11 @@ class Gateway(Engine):
             return dict.fromkeys(jobs, Release("refused", why))
         connection = routes.dial(target, [server])
         try:
-            return scaling.release(connection, server, target, view, jobs)
+            return scaling.release(connection, server, target, snapshot, jobs)
         finally:
             connection.close()
 
-    def release_consequences(self, view: SchedulerView, launch: Launch) -> tuple[str, ...]:
+    def release_consequences(self, snapshot: SchedulerSnapshot, launch: Launch) -> tuple[str, ...]:
         from scalewatch.engines.dask.advice import MOVES_DATA
         from scalewatch.engines.gateway.routes import NAME_IT
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from scalewatch.engines.dask import retirement
-from scalewatch.engines.dask.view import infos_of
+from scalewatch.engines.dask.snapshot import infos_of
 from scalewatch.engines.dask.wire import DEADLINE_SECONDS, Connection, RemoteError
 from scalewatch.engines.gateway import staging
 from scalewatch.engines.gateway.server import Server
@@ -20,7 +20,7 @@ from scalewatch.host.files import CUT_MARK
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import Target
 from scalewatch.model.words import plural
-from scalewatch.model.workers import Release, SchedulerView
+from scalewatch.model.workers import Release, SchedulerSnapshot
 
 _BOUND = r"(None|[0-9]{1,9})"
 _SCALED = re.compile(r"Requesting scale to ([0-9]{1,9}) workers from [0-9]+$")
@@ -63,12 +63,12 @@ def lowered(scaling: Scaling, released: int, registered: int) -> Scaling:
 
 
 def release(
-    connection: Connection, server: Server, target: Target, view: SchedulerView,
+    connection: Connection, server: Server, target: Target, snapshot: SchedulerSnapshot,
     jobs: retirement.Jobs,
 ) -> dict[str, Release]:  # fmt: skip
     logged = staging.scheduler_log(target).splitlines()
     before = scaling_of([*logged, *_recent_log(connection)])
-    results = retirement.retire(connection, view, jobs)
+    results = retirement.retire(connection, snapshot, jobs)
     gone = [job for job, result in results.items() if result.then != "refused"]
     if not gone:
         return results

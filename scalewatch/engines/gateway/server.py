@@ -8,7 +8,7 @@ from scalewatch.engines.gateway import client_settings
 from scalewatch.engines.gateway.launch import is_name
 from scalewatch.engines.replies import table
 from scalewatch.host import http
-from scalewatch.host.text import clean, safe_line
+from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.addresses import split_address
 from scalewatch.model.errors import REFUSALS, SourceError, UsageError
 
@@ -92,7 +92,7 @@ class Server:
         was_known = bool(self._wants)
         reply = self._send(route, body)
         if reply.status == 401 and not was_known:
-            self._wants = clean(reply.challenge, 30).partition(" ")[0].lower() or "basic"
+            self._wants = sanitize(reply.challenge, 30).partition(" ")[0].lower() or "basic"
             reply = self._send(route, body)
         if reply.status == 404:
             return None

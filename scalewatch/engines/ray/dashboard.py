@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from scalewatch.engines.replies import from_json, table
 from scalewatch.host import files, http
-from scalewatch.host.text import clean, safe_line
+from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.relay import Relay
 
@@ -139,5 +139,5 @@ def _token() -> tuple[str, str]:
             if chosen or not isinstance(error, files.MissingFileError):
                 raise SourceError(f"Ray's token cannot be read: {error}", "auth") from None
     if not (token.isascii() and token.isprintable()):
-        raise SourceError(f"{clean(source)} does not hold a token; {_TOKEN_ADVICE}", "auth")
-    return token, clean(source)
+        raise SourceError(f"{sanitize(source)} does not hold a token; {_TOKEN_ADVICE}", "auth")
+    return token, sanitize(source)

@@ -11,7 +11,7 @@ from scalewatch.host import commands
 from scalewatch.host.text import safe_line
 from scalewatch.model.errors import SourceError
 from scalewatch.model.words import plural
-from scalewatch.model.workers import Release, SchedulerView, Worker
+from scalewatch.model.workers import Release, SchedulerSnapshot, Worker
 
 _COMMAND_SECONDS = 45.0
 _LEAVE_SECONDS = 30.0
@@ -19,13 +19,13 @@ _AT_ONCE = 2  # each command imports all of Ray
 
 
 def release(
-    dashboard: Dashboard, view: SchedulerView, jobs: Mapping[str, Sequence[Worker]]
+    dashboard: Dashboard, snapshot: SchedulerSnapshot, jobs: Mapping[str, Sequence[Worker]]
 ) -> dict[str, Release]:
-    """`view` is newer than the reading that found `jobs` idle."""
+    """`snapshot` is newer than the reading that found `jobs` idle."""
     if not shutil.which("ray"):
         why = "only Ray's own command can drain a node safely; activate the environment with `ray`"
         return dict.fromkeys(jobs, Release("refused", why))
-    present = {worker.address: worker for worker in view.workers}
+    present = {worker.address: worker for worker in snapshot.workers}
 
     def one_job(workers: Sequence[Worker]) -> Release:
         for worker in workers:
@@ -34,7 +34,7 @@ def release(
                 state = now.note or "is no longer idle" if now else "has left the cluster"
                 return Release("refused", f"{worker.name} {state}")
         try:
-            return _drain(dashboard, view.address, workers)
+            return _drain(dashboard, snapshot.address, workers)
         except SourceError as error:
             return Release("refused", str(error))
 

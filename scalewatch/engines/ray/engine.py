@@ -14,7 +14,7 @@ from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.relay import Relay
-from scalewatch.model.workers import Release, SchedulerView, TaskSample, Worker
+from scalewatch.model.workers import Release, SchedulerSnapshot, TaskSample, Worker
 from scalewatch.settings import Settings
 
 if TYPE_CHECKING:
@@ -56,12 +56,12 @@ class Ray(Engine):
         return tuple(Target("ray", address) for address in dict.fromkeys(addresses) if address)
 
     def read(
-        self, target: Target, previous: SchedulerView | None, relay: Relay | None
-    ) -> SchedulerView:
-        from scalewatch.engines.ray.view import read_view
+        self, target: Target, previous: SchedulerSnapshot | None, relay: Relay | None
+    ) -> SchedulerSnapshot:
+        from scalewatch.engines.ray.snapshot import read_snapshot
 
         with _understood():
-            return read_view(self._locate(target, previous, relay), target, previous)
+            return read_snapshot(self._locate(target, previous, relay), target, previous)
 
     def read_tasks(self, target: Target, relay: Relay | None, *, everything: bool) -> TaskSample:
         from scalewatch.engines.ray import tasks
@@ -79,24 +79,24 @@ class Ray(Engine):
         return sample
 
     def release(
-        self, target: Target, view: SchedulerView, jobs: Mapping[str, tuple[Worker, ...]],
+        self, target: Target, snapshot: SchedulerSnapshot, jobs: Mapping[str, tuple[Worker, ...]],
         relay: Relay | None,
     ) -> dict[str, Release]:  # fmt: skip
         from scalewatch.engines.ray import drain
         from scalewatch.engines.ray.locate import is_here
-        from scalewatch.engines.ray.view import read_view
+        from scalewatch.engines.ray.snapshot import read_snapshot
 
-        if relay is not None and not is_here(split_address(view.address)[1]):
+        if relay is not None and not is_here(split_address(snapshot.address)[1]):
             why = "its nodes can be drained only from the head; lower the idle timeout instead"
             return dict.fromkeys(jobs, Release("refused", why))
         with _understood():
-            found = self._locate(target, view, relay)
-            return drain.release(found.dashboard, read_view(found, target, view), jobs)
+            found = self._locate(target, snapshot, relay)
+            return drain.release(found.dashboard, read_snapshot(found, target, snapshot), jobs)
 
-    def release_consequences(self, view: SchedulerView, launch: Launch) -> tuple[str, ...]:
+    def release_consequences(self, snapshot: SchedulerSnapshot, launch: Launch) -> tuple[str, ...]:
         comeback = (
             "The autoscaler starts new nodes when tasks need them, or to keep min_workers."
-            if view.live_idle_timeout or launch.launcher
+            if snapshot.live_idle_timeout or launch.launcher
             else "Nothing brings a node back: submit its job again when you need it."
         )
         return ("Ray drains each node first, and refuses one that is in use.", comeback)
@@ -116,10 +116,10 @@ class Ray(Engine):
             return super().replacer(launch)
         return "Ray's autoscaler replaces them; lower min_workers, or KubeRay's minReplicas"
 
-    def set_idle_timeout(self, target: Target, view: SchedulerView, seconds: float) -> str:
+    def set_idle_timeout(self, target: Target, snapshot: SchedulerSnapshot, seconds: float) -> str:
         from scalewatch.engines.ray import idle_timeout
 
-        return idle_timeout.change(view.address, seconds)
+        return idle_timeout.change(snapshot.address, seconds)
 
     def checkup(self) -> list[Check]:
         checks = []
@@ -132,7 +132,7 @@ class Ray(Engine):
         return checks
 
     def _locate(
-        self, target: Target, previous: SchedulerView | None, relay: Relay | None
+        self, target: Target, previous: SchedulerSnapshot | None, relay: Relay | None
     ) -> "Found":
         from scalewatch.engines.ray.locate import locate
 

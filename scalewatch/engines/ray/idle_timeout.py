@@ -10,7 +10,7 @@ from scalewatch.engines.ray.discovery import local_option
 from scalewatch.engines.ray.launches import HEAD_PORT
 from scalewatch.engines.ray.locate import is_here
 from scalewatch.host import files
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.addresses import split_address
 from scalewatch.model.errors import SourceError
 from scalewatch.model.words import long_duration
@@ -58,7 +58,7 @@ def change(address: str, seconds: float) -> str:
         edited, old = with_timeout(text, seconds)
         files.on_disk(path, lambda: _replace(os.path.realpath(path), edited))
     except (SourceError, ValueError) as error:
-        raise SourceError(f"{clean(path)} was not changed ({error}); {by_hand}") from None
+        raise SourceError(f"{sanitize(path)} was not changed ({error}); {by_hand}") from None
     return old
 
 
@@ -82,7 +82,7 @@ def with_timeout(text: str, seconds: float) -> tuple[str, str]:
     types = config.get(_TYPES)
     for name, settings in types.items() if isinstance(types, dict) else ():
         if isinstance(settings, dict) and settings.get(_TYPE_KEY) is not None:
-            old.append(f"{_in_words(settings[_TYPE_KEY], 1)} for {clean(str(name), 60)}")
+            old.append(f"{_in_words(settings[_TYPE_KEY], 1)} for {sanitize(str(name), 60)}")
             settings[_TYPE_KEY] = float(_number(seconds))
             if node := _child(_child(_child(root, _TYPES), name), _TYPE_KEY):
                 edits.append(_edit(node, _number(seconds)))
@@ -132,7 +132,7 @@ def _number(value: float) -> str:
 def _in_words(value: object, unit_seconds: int) -> str:
     if isinstance(value, int | float) and 0 <= value < 1e9:
         return long_duration(round(value * unit_seconds))
-    return "not set" if value is None else clean(str(value), 40)
+    return "not set" if value is None else sanitize(str(value), 40)
 
 
 def _replace(path: str, text: str) -> None:

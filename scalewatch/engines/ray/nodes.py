@@ -8,7 +8,7 @@ from typing import NamedTuple
 from scalewatch.engines.ray.dashboard import MOST_ROWS, Dashboard, Row
 from scalewatch.engines.ray.launches import head_address
 from scalewatch.engines.ray.usage import Usage, parse_usage
-from scalewatch.host.text import clean, safe_line
+from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.readings import REMEMBER_SECONDS
 from scalewatch.model.workers import Departure
@@ -70,16 +70,18 @@ def read_nodes(dashboard: Dashboard) -> Nodes:
 
 
 def _node(row: Row, report: Row, usage: str) -> Node:
-    raylet, ip = report.get("raylet", {}), clean(row["node_ip"], 64)
-    hostname = clean(raylet.get("nodeManagerHostname") or "", 253)
-    chosen_name = clean(row.get("node_name") or ip, 100)
+    raylet, ip = report.get("raylet", {}), sanitize(row["node_ip"], 64)
+    hostname = sanitize(raylet.get("nodeManagerHostname") or "", 253)
+    chosen_name = sanitize(row.get("node_name") or ip, 100)
     return Node(
-        id=clean(row["node_id"], 64),
+        id=sanitize(row["node_id"], 64),
         name=chosen_name if chosen_name != ip else hostname.partition(".")[0] or ip,
         ip=ip,
         hostname=hostname,
-        job_id=clean(_labelled_job(row.get("labels") or {}) or raylet.get("instanceId") or "", 253),
-        node_type=clean(raylet.get("nodeTypeName") or "", 100),
+        job_id=sanitize(
+            _labelled_job(row.get("labels") or {}) or raylet.get("instanceId") or "", 253
+        ),
+        node_type=sanitize(raylet.get("nodeTypeName") or "", 100),
         cpus=float(row["resources_total"].get("CPU", 0)),
         started_epoch=float(row.get("start_time_ms") or 0) / 1000,
         now_epoch=float(report["now"]) if report.get("now") else None,

@@ -8,7 +8,7 @@ from scalewatch.engines.ray.autoscaler import read_report
 from scalewatch.engines.ray.dashboard import Dashboard, Row
 from scalewatch.engines.ray.locate import Found
 from scalewatch.engines.ray.nodes import Node
-from scalewatch.host.text import clean
+from scalewatch.host.text import sanitize
 from scalewatch.model.workers import Capacity, Task, TaskSample
 
 # Ray spends about a second on each thousand, and cannot list only the recent ones.
@@ -66,7 +66,7 @@ def _task(row: Row, now: float) -> Task | None:
     if submitted is None:
         return None
     cpus = float((row.get("required_resources") or {}).get("CPU", 0))
-    return Task(clean(row.get("node_id") or "", 64), cpus, submitted, started, ended)
+    return Task(sanitize(row.get("node_id") or "", 64), cpus, submitted, started, ended)
 
 
 def _needs_only_cpus(row: Row) -> bool:

@@ -52,7 +52,7 @@ class Command(NamedTuple):
 
 class Program(NamedTuple):
     commands: tuple[Command, ...]
-    puzzle: str = ""  # the first thing that was not understood, in a few words
+    not_understood: str = ""  # the first thing that was not understood, in a few words
     has_background: bool = False  # something in it is started with `&`
 
     def other_work(self, own: Iterable[Command]) -> str:
@@ -61,5 +61,5 @@ class Program(NamedTuple):
         for command in self.commands:
             if id(command) not in known:
                 plain = re.fullmatch(r"[A-Za-z][\w.+-]{0,23}", command.program, re.ASCII)
-                return command.program if plain else self.puzzle or "another program"
-        return self.puzzle
+                return command.program if plain else self.not_understood or "another program"
+        return self.not_understood

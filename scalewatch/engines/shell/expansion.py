@@ -24,7 +24,7 @@ class Budget:
 
     def __init__(self) -> None:
         self._characters_left = 4 << 20
-        self.puzzle = ""
+        self.not_understood = ""
         self.has_background = False
 
     def spend(self, characters: int) -> None:
@@ -32,8 +32,8 @@ class Budget:
         if self._characters_left < 0:
             raise UnreadableError("more shell code than can be checked")
 
-    def note(self, puzzle: str) -> None:
-        self.puzzle = self.puzzle or puzzle
+    def note(self, not_understood: str) -> None:
+        self.not_understood = self.not_understood or not_understood
 
 
 class Scope:

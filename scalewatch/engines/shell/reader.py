@@ -58,7 +58,7 @@ def read_script(script: Script) -> Program:
         budget.note(str(error))
     if not script.whole:
         budget.note("another part of the same job")
-    return Program(tuple(found), budget.puzzle, budget.has_background)
+    return Program(tuple(found), budget.not_understood, budget.has_background)
 
 
 def _fill_references(text: str, env: dict[str, str], budget: Budget) -> str:
@@ -114,9 +114,9 @@ class _Reader:
 
     def _keyword(self, word: str) -> bool:
         if word in _OPENERS:
-            closer, puzzle = _OPENERS[word]
+            closer, not_understood = _OPENERS[word]
             self._closers.append(closer)
-            self._budget.note(puzzle)
+            self._budget.note(not_understood)
             return word not in ("for", "select", "case")  # what follows those is no command
         if word in _JOINERS:
             self._budget.note("a condition")
@@ -227,8 +227,8 @@ class _Reader:
     def run(self, command: Command) -> None:
         """Records the command, or whatever its runners and shells start."""
         while len(command.runners) < _MOST_RUNNERS and (unwrapped := unwrap(command)):
-            command, puzzle = unwrapped
-            self._budget.note(puzzle)
+            command, not_understood = unwrapped
+            self._budget.note(not_understood)
         source = _inline_source(command) if len(command.runners) < _MOST_RUNNERS else None
         if source is not None:
             shell = command._replace(runners=(*command.runners, command.program))

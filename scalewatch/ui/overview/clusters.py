@@ -101,7 +101,7 @@ def opened_cluster(session: Session, cluster: ClusterView, width: int) -> Iterat
         yield from ranked(Rank.EXTRA, [[indent, (lost, "dim")]] if lost else [])
     yield Ranked(Rank.SPACE, BLANK)
     yield from _sentences(session, cluster, width)
-    for note in cluster.view.notes[:3] if cluster.view else ():
+    for note in cluster.snapshot.notes[:3] if cluster.snapshot else ():
         yield from ranked(Rank.USEFUL, paragraph(note, width, "", ("   ", ""))[:2])
     yield Ranked(Rank.SPACE, BLANK)
 

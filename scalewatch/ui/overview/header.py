@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scalewatch.host.private import host_name
-from scalewatch.model.assessment import Assessment, Source
+from scalewatch.model.assessment import Assessment, SourceStatus
 from scalewatch.model.words import plural
 from scalewatch.ui.lines import Line, coarse_age, joined, paragraph, spread, width_of
 from scalewatch.ui.overview.ranks import Rank, Ranked, ranked
@@ -12,11 +12,11 @@ from scalewatch.ui.session import Session
 _MOST_FAILURES = 2
 
 
-def has_failed(source: Source) -> bool:
+def has_failed(source: SourceStatus) -> bool:
     return not (source.ok or source.pending)
 
 
-def source_state(source: Source, now: float) -> Line:
+def source_state(source: SourceStatus, now: float) -> Line:
     if source.good_at is None:
         return (("failed", "bold red"),) if has_failed(source) else (("reading", "dim"),)
     age = now - source.good_at
@@ -26,7 +26,7 @@ def source_state(source: Source, now: float) -> Line:
 
 
 def header(session: Session, width: int) -> list[Ranked]:
-    worst: dict[str, Source] = {}
+    worst: dict[str, SourceStatus] = {}
     for source in session.assessment.sources:
         rival = worst.setdefault(source.label, source)
         if (source.ok, source.good_at or 0) < (rival.ok, rival.good_at or 0):

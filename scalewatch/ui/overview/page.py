@@ -111,7 +111,7 @@ class Overview(Page):
             ("x", f"cancel {len(self.jobs.marked):,}", acts and bool(self.jobs.marked)),
             ("esc", "clear", narrowed),
             ("tab", "cluster", len(assessment.clusters) > 1),
-            ("T", "tasks", cluster.view is not None and cluster.view.has_tasks),
+            ("T", "tasks", cluster.snapshot is not None and cluster.snapshot.has_tasks),
             ("t", "idle timeout", acts and cluster.scheduler == "up"),
             ("enter", "details", current is not None),
             ("f", "findings", bool(assessment.findings)),

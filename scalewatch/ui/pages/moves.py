@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from scalewatch.model.assessment import ClusterView
-from scalewatch.model.readings import Move
+from scalewatch.model.readings import WorkerEvent
 from scalewatch.model.words import clock_time, plural
 from scalewatch.ui.lines import BLANK, Line, pad, paragraph
 from scalewatch.ui.overview.gauges import level
@@ -29,7 +29,7 @@ class Moves(Sheet):
 
     def body(self, width: int) -> Sequence[Line]:
         self._cluster = self.session.cluster(self._cluster.id) or self._cluster
-        moves = self._cluster.moves
+        moves = self._cluster.worker_events
         if not moves:
             return paragraph("No worker was seen to join or leave in the last hour.", width)
         # Whole minutes, so that the chart holds still between them.
@@ -58,7 +58,7 @@ def _chart(label: str, counts: list[int], most: int, style: str) -> Line:
     return ((pad(f" {label}", _LABEL_WIDTH), ""), (marks, style))
 
 
-def _entry(move: Move) -> Line:
+def _entry(move: WorkerEvent) -> Line:
     what = ("▲ joined ", "green") if move.joined else ("▼ left   ", "" if move.planned else "red")
     why = "" if move.joined else move.reason or ("as planned" if move.planned else "")
     who = "  ".join(filter(None, (move.name or move.address, move.ip if move.name else "")))

@@ -18,7 +18,7 @@ _COUNT_WIDTH = 7
 
 def show(overview: Overview) -> None:
     cluster = overview.cluster
-    if cluster and cluster.view and cluster.view.has_tasks:
+    if cluster and cluster.snapshot and cluster.snapshot.has_tasks:
         overview.session.open(Tasks(overview, cluster))
     else:
         overview.session.say("This scheduler does not list its tasks.")
@@ -50,7 +50,7 @@ class Tasks(Sheet):
 
     def body(self, width: int) -> Sequence[Line]:
         if self._sample and self._sample.tasks and self._drawn[0] != width:
-            workers = self._cluster.view.workers if self._cluster.view else ()
+            workers = self._cluster.snapshot.workers if self._cluster.snapshot else ()
             names = {one.address: one.name or one.ip for one in workers}
             if len(set(names.values())) < len(names):
                 names = {address: f"{name} {address[:6]}" for address, name in names.items()}

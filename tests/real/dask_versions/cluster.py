@@ -47,7 +47,7 @@ class Cluster:
                 logging.getLogger(name).setLevel(logging.CRITICAL)
         """)
         self.engine, self.target = Dask(Settings()), Target("dask", self.notebook.address)
-        self.view = None
+        self.snapshot = None
         self.processes = {}
 
     def close(self):
@@ -74,15 +74,15 @@ class Cluster:
         until(lambda: set(names) <= set(self.notebook.workers().values()), 120, f"{names} to join")
 
     def read(self):
-        self.view = self.engine.read(self.target, self.view, None)
-        return self.view
+        self.snapshot = self.engine.read(self.target, self.snapshot, None)
+        return self.snapshot
 
     def worker(self, address):
         return next(worker for worker in self.read().workers if worker.address == address)
 
     def idle_view(self):
-        def is_idle(view):
-            return all(worker.busy is False and not worker.worked for worker in view.workers)
+        def is_idle(snapshot):
+            return all(worker.busy is False and not worker.worked for worker in snapshot.workers)
 
         self.read()
         return until(self.read, 60, "every worker to be idle", accept=is_idle)
@@ -90,11 +90,11 @@ class Cluster:
     def addresses(self):
         return sorted(self.notebook.workers())
 
-    def release(self, view, **jobs):
+    def release(self, snapshot, **jobs):
         """Each keyword is a job, with the addresses of its workers."""
-        by_address = {worker.address: worker for worker in view.workers}
+        by_address = {worker.address: worker for worker in snapshot.workers}
         workers = {job: tuple(by_address[a] for a in listed) for job, listed in jobs.items()}
-        return self.engine.release(self.target, view, workers, None)
+        return self.engine.release(self.target, snapshot, workers, None)
 
     def start_long_task(self, address, *, secede=False):
         """Returns once it runs, with the file whose creation ends it."""

@@ -20,13 +20,15 @@ def test_workers_are_listed_and_polling_leaves_no_trace(cluster, version):
     assert "INFO" in before[0]
     for _ in range(3):
         engine = Dask(Settings())
-        view = engine.read(cluster.target, engine.read(cluster.target, None, None), None)
+        snapshot = engine.read(cluster.target, engine.read(cluster.target, None, None), None)
         engine.close()
-    assert {worker.address: worker.name for worker in view.workers} == cluster.notebook.workers()
-    assert view.id == cluster.run("cluster.scheduler.id")
-    assert view.address == cluster.target.address
-    assert 0 < view.cost_seconds < 0.05
-    for worker in view.workers:
+    assert {
+        worker.address: worker.name for worker in snapshot.workers
+    } == cluster.notebook.workers()
+    assert snapshot.id == cluster.run("cluster.scheduler.id")
+    assert snapshot.address == cluster.target.address
+    assert 0 < snapshot.cost_seconds < 0.05
+    for worker in snapshot.workers:
         assert (worker.ip, worker.cpus, worker.paused) == ("192.0.2.1", 1, False)
         assert (worker.age_seconds is None) == (version == OLDEST)
     cluster.read()
@@ -34,8 +36,8 @@ def test_workers_are_listed_and_polling_leaves_no_trace(cluster, version):
 
 
 def test_a_first_reading_never_vouches_for_idleness(cluster):
-    view = cluster.engine.read(cluster.target, None, None)
-    assert [(worker.busy, worker.worked) for worker in view.workers] == [(False, None)] * 2
+    snapshot = cluster.engine.read(cluster.target, None, None)
+    assert [(worker.busy, worker.worked) for worker in snapshot.workers] == [(False, None)] * 2
 
 
 @pytest.mark.parametrize("task", ["time.sleep, 0.001", "fail"])
@@ -48,7 +50,7 @@ def test_a_short_task_between_readings_is_never_missed(cluster, version, task):
             assert worked == {used: None, unused: None}
         else:
             assert worked == {used: True, unused: False}
-    assert bool(cluster.view.notes) == (version == OLDEST)
+    assert bool(cluster.snapshot.notes) == (version == OLDEST)
 
 
 def test_more_tasks_than_one_reply_holds_leave_idleness_unknown(cluster):
@@ -62,7 +64,7 @@ def test_more_tasks_than_one_reply_holds_leave_idleness_unknown(cluster):
 
 @pytest.mark.parametrize("secede", [False, True])
 def test_a_long_task_keeps_its_whole_job(cluster, secede):
-    stale = cluster.view
+    stale = cluster.snapshot
     busy, idle = cluster.addresses()
     gate = cluster.start_long_task(busy, secede=secede)
     assert cluster.worker(busy).busy
@@ -102,17 +104,17 @@ def test_releasing_every_job_at_once_keeps_the_only_copies(cluster):
         kept["computed"] = client.submit(os.getpid, key=("pid", 0), workers=[{second!r}])
     """)
     pid = cluster.run("kept['computed'].result()")
-    view = cluster.idle_view()
-    assert cluster.release(view, job=[first, second])["job"].then == "refused"
-    outcomes = cluster.release(view, one=[first], two=[second])
+    snapshot = cluster.idle_view()
+    assert cluster.release(snapshot, job=[first, second])["job"].then == "refused"
+    outcomes = cluster.release(snapshot, one=[first], two=[second])
     assert sorted(outcome.then for outcome in outcomes.values()) == ["refused", "wait-or-cancel"]
     assert cluster.addresses() == [first if outcomes["one"].then == "refused" else second]
     assert cluster.run("client.gather(kept)") == {"scattered": "only here", "computed": pid}
 
 
 def test_released_workers_exit_and_are_remembered(cluster, version):
-    view, names = cluster.view, cluster.notebook.workers()
-    assert cluster.release(view, job=list(names))["job"].then == "wait-or-cancel"
+    snapshot, names = cluster.snapshot, cluster.notebook.workers()
+    assert cluster.release(snapshot, job=list(names))["job"].then == "wait-or-cancel"
     for name in names.values():
         cluster.processes[name].wait(60)
     for after in (cluster.read(), cluster.engine.read(cluster.target, None, None)):
@@ -132,7 +134,7 @@ def test_a_task_that_starts_after_the_last_check_is_not_interrupted(cluster, mon
 
     with monkeypatch.context() as patch:
         patch.setattr(retirement, "obstacles", checks_then_a_task)
-        assert "last moment" in cluster.release(cluster.view, job=[address])["job"].message
+        assert "last moment" in cluster.release(cluster.snapshot, job=[address])["job"].message
     gates[0].touch()
     assert cluster.run("kept['long'].result()") == "done"
     assert gates[0].with_suffix(".started").read_text() == "x"

@@ -1,9 +1,9 @@
 import pytest
 
-from scalewatch.actions.comebacks import Comebacks
-from scalewatch.actions.duty import Duties
+from scalewatch.actions.enforcer_lock import EnforcerLocks
 from scalewatch.actions.planning import plan_cancel, plan_clean
 from scalewatch.actions.recheck import objection
+from scalewatch.actions.respawns import Respawns
 from scalewatch.analysis.idle import overdue
 from scalewatch.model.plans import Plan
 from scalewatch.monitor.shared import SharedFolder
@@ -79,7 +79,7 @@ def test_a_timeout_takes_the_longest_idle_and_keeps_some():
 
 @pytest.mark.parametrize(("has_tasks", "back"), [(False, ["1"]), (True, [])])
 def test_a_replacement_that_gets_tasks_is_no_comeback(has_tasks, back):
-    comebacks, replay = Comebacks(), Replay().wait(20).queue([job(1, run_seconds=4)])
+    comebacks, replay = Respawns(), Replay().wait(20).queue([job(1, run_seconds=4)])
     for its_worker in (RESTING._replace(busy=has_tasks), RESTING, RESTING):
         (cluster,) = replay.wait(15).scheduler([its_worker]).assess().clusters
         found = comebacks.find(cluster, NOW, replay.now, 300)
@@ -87,7 +87,7 @@ def test_a_replacement_that_gets_tasks_is_no_comeback(has_tasks, back):
 
 
 def test_one_process_at_a_time_has_the_duty():
-    first, second = Duties(SharedFolder()), Duties(SharedFolder())
+    first, second = EnforcerLocks(SharedFolder()), EnforcerLocks(SharedFolder())
     assert (first.take("c", 300), second.take("c", 60)) == (True, False)
     assert second.holder("c").seconds == 300
     first.drop("c")

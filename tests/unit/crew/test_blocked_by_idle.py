@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.analysis.findings import blocked_by_idle
-from scalewatch.analysis.scene import Scene
 from scalewatch.model.assessment import Rules
 from scalewatch.model.jobs import Node
 from tests.builders import Replay, job, launch, worker
@@ -32,7 +32,9 @@ def findings(holders, waiting, nodes, *, busy=False, **launch_fields):
     replay.scheduler(
         [worker(one.id, busy=busy, worked=None, idle_seconds=600.0) for one in holders]
     )
-    scene = Scene(replay.now, Rules(), replay.assess().clusters, tuple(waiting), tuple(nodes))
+    scene = FindingContext(
+        replay.now, Rules(), replay.assess().clusters, tuple(waiting), tuple(nodes)
+    )
     return list(blocked_by_idle.find(scene))
 
 

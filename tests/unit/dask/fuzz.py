@@ -11,7 +11,7 @@ import sys
 import threading
 
 from scalewatch.engines.dask.launch import recognise
-from scalewatch.engines.dask.view import read_view
+from scalewatch.engines.dask.snapshot import read_snapshot
 from scalewatch.engines.dask.wire import Connection
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Script
@@ -82,7 +82,7 @@ def fuzz(rounds):
         for _ in range(rng.randrange(3)):
             said[rng.randrange(len(said))] = rng.randrange(256)
         with peer(said) as (ours, _), contextlib.suppress(SourceError):
-            views += bool(read_view(Connection(ours, "there"), None))
+            views += bool(read_snapshot(Connection(ours, "there"), None))
     return launches, views
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from scalewatch.engines.dask.engine import Dask
-from scalewatch.engines.dask.view import read_view, view_of_identity
+from scalewatch.engines.dask.snapshot import read_snapshot, snapshot_of_identity
 from scalewatch.model.errors import SourceError, UsageError
 from scalewatch.model.launches import Target
 from scalewatch.settings import Settings
@@ -66,22 +66,22 @@ def test_a_wrong_scheduler_is_named(typed, said):
 def test_silence_is_measured_on_the_schedulers_clock(monkeypatch):
     monkeypatch.setattr("time.monotonic", lambda: 10.0)
     reply = identity({"last_seen": 5000.0}, {"last_seen": 4930.0})
-    first = view_of_identity(reply, ADDRESS, None)
+    first = snapshot_of_identity(reply, ADDRESS, None)
     monkeypatch.setattr("time.monotonic", lambda: 15.0)
-    second = view_of_identity(reply, ADDRESS, first)
+    second = snapshot_of_identity(reply, ADDRESS, first)
     assert [worker.silent_seconds for worker in first.workers + second.workers] == [0, 70, 5, 75]
 
 
 def test_a_shortened_list_of_workers_is_no_reading():
     with pytest.raises(SourceError, match="only some"):
-        view_of_identity({**identity({}), "n_workers": 9}, ADDRESS, None)
+        snapshot_of_identity({**identity({}), "n_workers": 9}, ADDRESS, None)
 
 
 def test_a_request_that_a_site_blocks_is_not_repeated():
     reply, free = identity({"last_seen": 1.0}), ["tcp://10.0.0.1:1"]
     versions = {"packages": {"distributed": "2025.1.0"}}
     with answering(reply, REFUSED, versions, REFUSED, free, REFUSED, reply, free) as connection:
-        view = read_view(connection, read_view(connection, None))
+        view = read_snapshot(connection, read_snapshot(connection, None))
     assert [(worker.busy, worker.worked) for worker in view.workers] == [(False, None)]
 
 

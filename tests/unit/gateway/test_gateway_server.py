@@ -14,7 +14,7 @@ from scalewatch.engines.gateway.server import Server
 from scalewatch.host import http
 from scalewatch.model.errors import REFUSALS, SourceError, UsageError
 from scalewatch.model.launches import Target
-from scalewatch.model.workers import SchedulerView
+from scalewatch.model.workers import SchedulerSnapshot
 from scalewatch.settings import Settings
 
 URL, SECRET = "http://gateway.test:8000", "s3cret-word"
@@ -71,7 +71,7 @@ def test_nothing_is_asked_when_no_gateway_is_named(answer, folder):
     engine, target = Gateway(Settings()), Target("gateway", "a1", options=(("gateway", URL),))
     assert engine.discover() == ()
     assert "--gateway URL" in str(failure_of(engine.read, target, None, None))
-    assert engine.release(target, SchedulerView("x"), {"7": ()}, None)["7"].then == "refused"
+    assert engine.release(target, SchedulerSnapshot("x"), {"7": ()}, None)["7"].then == "refused"
     assert requests == []
 
 
@@ -196,6 +196,6 @@ def test_worker_logs_in_the_staging_folder_are_watched(folder):
 def test_a_new_staging_folder_calls_for_an_early_queue_reading(folder, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     engine = Gateway(Settings())
-    assert [engine.stirred_at(), engine.stirred_at()] == [0, 0]
+    assert [engine.last_change_at(), engine.last_change_at()] == [0, 0]
     (folder / ".dask-gateway/a1").mkdir(parents=True)
-    assert engine.stirred_at() == engine.stirred_at() > 0
+    assert engine.last_change_at() == engine.last_change_at() > 0

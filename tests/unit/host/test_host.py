@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from scalewatch.host import commands, files, network, private
 from scalewatch.host.deadline import within
-from scalewatch.host.text import clean, safe_line, safe_lines
+from scalewatch.host.text import safe_line, safe_lines, sanitize
 from scalewatch.model.addresses import split_address
 from scalewatch.model.errors import SourceError
 from tests.lab.wait import until
@@ -18,12 +18,12 @@ from tests.lab.wait import until
 
 @given(st.text(st.sampled_from("\x1b[]0;m\x07\x9b\x9d\u202e\udcff\n\\a") | st.characters()))
 def test_cleaned_text_has_no_controls(text):
-    cleaned = clean(text)
+    cleaned = sanitize(text)
     assert not any(ord(c) < 32 or 127 <= ord(c) < 160 or c in "\u202e\udcff" for c in cleaned)
 
 
 def test_escape_sequences_go_whole():
-    assert clean("\x1b[31mred\x1b[0m \x1b]0;title\x07[/b]\ttab") == "red [/b] tab"
+    assert sanitize("\x1b[31mred\x1b[0m \x1b]0;title\x07[/b]\ttab") == "red [/b] tab"
 
 
 @pytest.mark.parametrize(

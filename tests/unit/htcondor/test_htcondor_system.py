@@ -101,16 +101,16 @@ def test_event_logs_stir_for_changes_and_not_for_memory_updates(tmp_path, monkey
     assert not followed.follow({str(log), ""}, time.time())
     assert not followed.follow({str(tmp_path / "elsewhere.log")}, time.time())
     assert followed.follow({str(log)}, time.time())
-    assert not followed.stirred()
+    assert not followed.has_changed()
     append("006")
-    assert not followed.stirred()
+    assert not followed.has_changed()
     append("012")
-    assert followed.stirred()
+    assert followed.has_changed()
 
     followed.follow({str(log)}, time.time())
-    assert not followed.stirred()
+    assert not followed.has_changed()
     (tmp_path / "worker-2.log").touch()
-    assert followed.stirred()
+    assert followed.has_changed()
 
 
 def test_sandbox_logs_are_rationed_and_each_gets_its_turn(command, monkeypatch):

@@ -11,7 +11,7 @@ from scalewatch.cli.status import status_line
 from scalewatch.model.assessment import Rules
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import NOT_A_WORKER
-from scalewatch.model.readings import QueueState, SchedulerState, Stamp
+from scalewatch.model.readings import QueueState, ReadingStamp, SchedulerState
 from scalewatch.monitor import codec
 from scalewatch.monitor.adapters import Adapters
 from scalewatch.monitor.brief import abridged
@@ -26,14 +26,14 @@ from tests.builders import ADDRESS, SLURM, Replay, job, launch, worker
 
 class Counting(Source):
     def __init__(self, error=None):
-        super().__init__(SharedFolder(), "count", "key", Stamp)
+        super().__init__(SharedFolder(), "count", "key", ReadingStamp)
         self.asked, self.error = 0, error
 
     def fetch(self, now, fresh):
         self.asked += 1
         if self.error:
             raise self.error
-        return Stamp(now)
+        return ReadingStamp(now)
 
     def shortest_pause(self):
         return 15.0
@@ -44,24 +44,24 @@ def test_readings_and_failures_are_shared_except_around_an_action(error):
     first, second = Counting(error), Counting(error)
     first.update("pane")
     second.update("command")
-    assert (second.asked, second.shown) == (0, first.shown)
+    assert (second.asked, second.published) == (0, first.published)
     second.update("action")
     first.update("pane")
-    assert (first.asked, second.asked, first.shown) == (1, 1, second.shown)
-    assert "s3cr3t" not in repr(first.shown)
+    assert (first.asked, second.asked, first.published) == (1, 1, second.published)
+    assert "s3cr3t" not in repr(first.published)
 
 
 def test_failures_back_off_and_keep_the_last_value():
     source, pauses = Counting(), []
     source.update("pane")
-    good, source.error = source.shown, SourceError("down")
+    good, source.error = source.published, SourceError("down")
     for _ in range(4):
         source.update("action")
         pauses.append(source.due_at("pane") - source.stamp.taken_at)
     assert all(
         low <= pause <= low * 1.1 for low, pause in zip((15, 30, 60, 60), pauses, strict=True)
     )
-    assert (source.shown[1], source.stamp.good_at) == (good[1], good[0].good_at)
+    assert (source.published[1], source.stamp.good_at) == (good[1], good[0].good_at)
 
 
 @pytest.mark.parametrize("damage", [b"", b"[1, 2]", b"[[1e9, null", b"\xff", b"[" * 100_000])
@@ -86,11 +86,11 @@ def test_a_damaged_shared_reading_is_as_good_as_none(damage):
 def test_the_queues_cadence(settings, quiet_for, pause):
     source, now = QueueSource(SharedFolder(), Adapters(settings), History(), SLURM), time.time()
     source.stamp, source.value = (
-        Stamp(now, now),
+        ReadingStamp(now, now),
         QueueState((), {}, {}, {}, {}, {}, now - quiet_for),
     )
     assert pause - 0.01 <= source.due_at("pane") - now <= pause * 1.11
-    source.hurry(now + 1)
+    source.request_reading(now + 1)
     assert source.due_at("pane") - now >= settings.floor_seconds - 0.01
 
 
@@ -125,7 +125,9 @@ def scripts_of(jobs, launch_of, known=None):
         read.extend(job.id for job in asked)
         return {job.script_key: launch_of(job) for job in asked}
 
-    scripts = Scripts(known.launches if known else {}, known.stand_ins if known else {}, {}, reader)
+    scripts = Scripts(
+        known.launches if known else {}, known.sampled_as if known else {}, {}, reader
+    )
     scripts.read_within_budget(jobs)
     return scripts, read
 
@@ -137,7 +139,7 @@ def test_queued_jobs_are_sampled_by_halves_where_they_differ():
         return launch(job.id, address="tcp://a:1" if int(job.id) <= 337 else "tcp://b:1")
 
     scripts, read = scripts_of(jobs, launch_of)
-    state = QueueState(tuple(jobs), scripts.launches, scripts.stand_ins, {}, {}, {}, 0)
+    state = QueueState(tuple(jobs), scripts.launches, scripts.sampled_as, {}, {}, {}, 0)
     assert all(state.launch_of(job).address == launch_of(job).address for job in jobs)
     assert len(read) == len(set(read)) <= 12
     started = [jobs[500]._replace(state="running"), *jobs[501:]]

@@ -6,7 +6,7 @@ import pytest
 
 from scalewatch.actions.saved_timeouts import SavedTimeout, SavedTimeouts
 from scalewatch.host.private import state_folder
-from scalewatch.model.readings import Move
+from scalewatch.model.readings import WorkerEvent
 from scalewatch.monitor.history import History
 from tests.builders import ADDRESS, NOW, Replay, job
 
@@ -39,7 +39,7 @@ def test_history_format_1(damage):
     assert {path: log.cause for path, log in history.logs(now).items()} == {
         "/w/slurm-12.out": "missing-module"
     }
-    assert [(m.name, m.planned) for m in history.moves("Scheduler-1", now)] == [
+    assert [(m.name, m.planned) for m in history.worker_events("Scheduler-1", now)] == [
         ("SLURMCluster-1", True)
     ]
     assert history.ended_jobs("slurm", NOW + 3601) == ((), {})
@@ -63,5 +63,7 @@ def test_timeouts_format_1(damage):
 def test_history_keeps_a_day():
     history = History()
     for hour in range(40):
-        history.add_moves("s", [Move(NOW + hour * 3600, True, "a")], NOW + hour * 3600)
+        history.add_worker_events(
+            "s", [WorkerEvent(NOW + hour * 3600, True, "a")], NOW + hour * 3600
+        )
     assert len(list(Path(state_folder(), "history").iterdir())) == 25

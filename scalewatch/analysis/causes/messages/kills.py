@@ -1,55 +1,55 @@
 """How batch systems, the kernel and the engines' own monitors say that they stopped a worker."""
 
-from scalewatch.analysis.causes.messages.sign import Sign, Signs, saying
+from scalewatch.analysis.causes.messages.pattern import LogPattern, LogPatterns, saying
 
 _SHELL_REPORT = r"(?:^|\d |: ){}(?: +\(core dumped\)|$|  | \S*(?:python|dask|ray|R))"
 
 
-def _by_signal(*names: str) -> tuple[Sign, ...]:
+def _by_signal(*names: str) -> tuple[LogPattern, ...]:
     """The shell's report is final only when it names the worker, and not some set-up command."""
     return tuple(
-        sign
+        matched
         for name in names
-        for sign in (
-            Sign(name, rf"\d {name} .*\b(?:dask|distributed|ray|R|Rscript)\b", final=True),
-            Sign(name, _SHELL_REPORT.format(name)),
+        for matched in (
+            LogPattern(name, rf"\d {name} .*\b(?:dask|distributed|ray|R|Rscript)\b", final=True),
+            LogPattern(name, _SHELL_REPORT.format(name)),
         )
     )
 
 
-SIGNS: Signs = {
+PATTERNS: LogPatterns = {
     "out-of-memory": (
-        Sign("memory budget", "exceeded", retries=True),
+        LogPattern("memory budget", "exceeded", retries=True),
         # Slurm
-        Sign("oom_kill event"),
-        Sign("oom-kill"),
-        Sign("Exceeded ", r"Exceeded (?:job|step) memory limit"),
-        Sign("exceeded ", r"exceeded (?:virtual )?memory limit"),
-        Sign("Out Of Memory"),
+        LogPattern("oom_kill event"),
+        LogPattern("oom-kill"),
+        LogPattern("Exceeded ", r"Exceeded (?:job|step) memory limit"),
+        LogPattern("exceeded ", r"exceeded (?:virtual )?memory limit"),
+        LogPattern("Out Of Memory"),
         # LSF, PBS, Grid Engine, HTCondor, Kubernetes
-        Sign("TERM_MEMLIMIT", final=True),
-        Sign("TERM_SWAP", final=True),
-        Sign("job killed: ", r"job killed: p?v?mem", final=True),
-        Sign("exceeds job ", r"limit \"[hs]_(?:vmem|rss|data)"),
+        LogPattern("TERM_MEMLIMIT", final=True),
+        LogPattern("TERM_SWAP", final=True),
+        LogPattern("job killed: ", r"job killed: p?v?mem", final=True),
+        LogPattern("exceeds job ", r"limit \"[hs]_(?:vmem|rss|data)"),
         *saying("has gone over memory limit", "has gone over cgroup memory limit", "OOMKilled"),
-        Sign("Cgroup mem", r"limit exceeded: *\S"),
-        Sign("_PERIODIC_", "(?i)due to (?:high )?memory", weak=True),
+        LogPattern("Cgroup mem", r"limit exceeded: *\S"),
+        LogPattern("_PERIODIC_", "(?i)due to (?:high )?memory", weak=True),
         *saying("exceeded request_memory", "The node was low on resource: memory"),
         # R and C++, under a limit on address space
         *saying("Error: cannot allocate vector of size", "instance of 'std::bad_alloc'"),
         # The kernel
         *saying("Out of memory: Kill", "Memory cgroup out of memory", "invoked oom-killer"),
         # Ray
-        Sign("killed due to memory pressure", retries=True),
-        Sign("killed due to the node running low on memory", retries=True),
+        LogPattern("killed due to memory pressure", retries=True),
+        LogPattern("killed due to the node running low on memory", retries=True),
     ),
     "walltime": (
         *saying("DUE TO TIME LIMIT", "TERM_RUNLIMIT", "TERM_CPULIMIT", "TERM_DEADLINE"),
-        Sign("job killed: ", r"job killed: (?:walltime|cput)"),
+        LogPattern("job killed: ", r"job killed: (?:walltime|cput)"),
         *saying("exceeded hard wallclock time", "exceeded soft wallclock time", "h_rt limit"),
         *saying("exceeded allowed execute duration", "exceeded allowed job duration"),
-        Sign("exceeded its walltime limit"),
-        Sign("_PERIODIC_", "(?i)due to (?:wall ?(?:clock|time)|job running for more than)"),
+        LogPattern("exceeded its walltime limit"),
+        LogPattern("_PERIODIC_", "(?i)due to (?:wall ?(?:clock|time)|job running for more than)"),
         *saying("CPU time limit exceeded", "longer than the specified deadline"),
     ),
     "preempted": (
@@ -57,25 +57,25 @@ SIGNS: Signs = {
         *saying("DRAIN_NODE_REASON_PREEMPTION", "AUTOSCALER_DRAIN_PREEMPTED"),
         *saying("imminent node shutdown", "Server.SpotInstanceTermination"),
         *saying("Preempted in order to admit", "instance-terminated-no-capacity"),
-        Sign("Host EC2 (instance ", r"\) terminated"),
+        LogPattern("Host EC2 (instance ", r"\) terminated"),
     ),
     "native-crash": (
         *_by_signal("Segmentation fault", "Illegal instruction", "Bus error", "Aborted"),
         *_by_signal("Floating point exception"),
-        Sign("Fatal Python error: ", "error: (?:Segm|Illegal|Bus|Abort|Floating)"),
-        Sign("*** caught ", "caught (?:segfault|illegal operation|bus error)"),
-        Sign("*** SIG", r"SIG(?:SEGV|ABRT|ILL|BUS|FPE) "),
-        Sign("killed by signal ", r"signal (?:4|6|7|8|11)\b"),
-        Sign("raylet [exit code=-", r"=-(?:4|7|11)\]"),
-        Sign("Caught signal ", r"signal (?:4|7|11) \("),
+        LogPattern("Fatal Python error: ", "error: (?:Segm|Illegal|Bus|Abort|Floating)"),
+        LogPattern("*** caught ", "caught (?:segfault|illegal operation|bus error)"),
+        LogPattern("*** SIG", r"SIG(?:SEGV|ABRT|ILL|BUS|FPE) "),
+        LogPattern("killed by signal ", r"signal (?:4|6|7|8|11)\b"),
+        LogPattern("raylet [exit code=-", r"=-(?:4|7|11)\]"),
+        LogPattern("Caught signal ", r"signal (?:4|7|11) \("),
         *saying("double free or corruption", "free(): invalid", "stack smashing detected"),
     ),
-    "memory-paused": (Sign("Pausing worker"),),
+    "memory-paused": (LogPattern("Pausing worker"),),
     "cancelled": (
-        Sign("CANCELLED AT", r"CANCELLED AT \S+ (?:\*\*\*|DUE (?i:to) SIGNAL)"),
-        Sign("Received signal SIG", r"SIG(?:TERM|INT)"),
-        Sign("Exiting on signal ", r"signal (?:2|15)\b"),
-        Sign("Reason: signal-"),
+        LogPattern("CANCELLED AT", r"CANCELLED AT \S+ (?:\*\*\*|DUE (?i:to) SIGNAL)"),
+        LogPattern("Received signal SIG", r"SIG(?:TERM|INT)"),
+        LogPattern("Exiting on signal ", r"signal (?:2|15)\b"),
+        LogPattern("Reason: signal-"),
         *saying("TERM_OWNER", "TERM_ADMIN", "TERM_FORCE_", "TERM_EXTERNAL_SIGNAL"),
         *saying("TERM_BUCKET_KILL", "TERM_REQUEUE_OWNER", "TERM_REQUEUE_ADMIN"),
         *saying(

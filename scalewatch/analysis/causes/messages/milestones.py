@@ -1,6 +1,6 @@
 """The course of a worker's life, which decides what the failures around it mean."""
 
-from scalewatch.analysis.causes.messages.sign import Sign, Signs, saying
+from scalewatch.analysis.causes.messages.pattern import LogPattern, LogPatterns, saying
 from scalewatch.host.files import CUT_MARK
 
 _ADDRESS = r"\s+'?(?P<address>[^\s']+)"
@@ -10,15 +10,15 @@ _PLANNED_REASON = (
 )
 
 # These are looked for before any failure, because they share words with one.
-FIRST: Signs = {
+FIRST: LogPatterns = {
     "cut": saying(CUT_MARK),
     "planned": (
-        Sign("Reason: ", _PLANNED_REASON),
+        LogPattern("Reason: ", _PLANNED_REASON),
         *saying("Closing worker gracefully", "Received 'close-stream'", "Stopped all "),
-        Sign("Raylet received SIGTERM", "drain|idle"),
+        LogPattern("Raylet received SIGTERM", "drain|idle"),
         *saying("Terminated due to idle", "Raylet graceful shutdown triggered, reason = EXPECTED"),
         *saying("shutting down worker"),  # clustermq
-        Sign(" limit reached", r"Daemon (?:idletime|walltime|task|maxtasks)"),  # mirai
+        LogPattern(" limit reached", r"Daemon (?:idletime|walltime|task|maxtasks)"),  # mirai
     ),
     # Ray drains its node as "preempted" on any SIGTERM, and gives this as the reason.
     "own-drain": saying("Node received SIGTERM; draining"),
@@ -30,53 +30,55 @@ FIRST: Signs = {
     ),
 }
 
-LAST: Signs = {
+LAST: LogPatterns = {
     "launch": (
-        Sign("Start Nanny at:", f"at:{_ADDRESS}"),
+        LogPattern("Start Nanny at:", f"at:{_ADDRESS}"),
         *saying("Local node IP", "Connecting to existing Ray cluster", "Master: tcp://"),
-        Sign("connecting to: tcp://"),
+        LogPattern("connecting to: tcp://"),
     ),
-    "start": (Sign("Start worker at:", f"at:{_ADDRESS}"),),
-    "dial": (Sign("Waiting to connect to:", f"to:{_ADDRESS}"),),
+    "start": (LogPattern("Start worker at:", f"at:{_ADDRESS}"),),
+    "dial": (LogPattern("Waiting to connect to:", f"to:{_ADDRESS}"),),
     "join": (
-        Sign("Registered to:", f"to:{_ADDRESS}"),
-        Sign("Starting established connection", r"distributed\.core"),
+        LogPattern("Registered to:", f"to:{_ADDRESS}"),
+        LogPattern("Starting established connection", r"distributed\.core"),
         *saying("Ray runtime started", "Connected to Ray cluster"),
-        Sign("Raylet of id", " started"),
+        LogPattern("Raylet of id", " started"),
         # crew is silent, but its metrics name the task that it was handed.
-        Sign("__AUTOMETRIC__|", r"\|(?!__DEFAULT__)[^|]+\|__AUTOMETRIC__$"),
-        Sign("> ", r"\| > (?:DO_SETUP|DO_CALL|DO_CHUNK|call \d)"),
+        LogPattern("__AUTOMETRIC__|", r"\|(?!__DEFAULT__)[^|]+\|__AUTOMETRIC__$"),
+        LogPattern("> ", r"\| > (?:DO_SETUP|DO_CALL|DO_CHUNK|call \d)"),
     ),
     # PBS writes this, with no details, whenever the limit was touched: by the page cache too.
-    "touched-memory-limit": (Sign("Cgroup mem", "limit exceeded", weak=True),),
+    "touched-memory-limit": (LogPattern("Cgroup mem", "limit exceeded", weak=True),),
     "allocation-refused": (
-        Sign("MemoryError", r"^(?:\d+: )?MemoryError\b", weak=True),
-        Sign("[Errno 12] Cannot allocate memory", r"^(?:\d+: )?OSError", weak=True),
-        Sign("OpenBLAS error: Memory allocation still failed", weak=True),
+        LogPattern("MemoryError", r"^(?:\d+: )?MemoryError\b", weak=True),
+        LogPattern("[Errno 12] Cannot allocate memory", r"^(?:\d+: )?OSError", weak=True),
+        LogPattern("OpenBLAS error: Memory allocation still failed", weak=True),
     ),
     "resume": saying("Resuming worker"),
-    "stall": (Sign("Event loop was unresponsive in Worker", r" for (?:[6-9]\d|\d{3,})\.\d+s"),),
+    "stall": (
+        LogPattern("Event loop was unresponsive in Worker", r" for (?:[6-9]\d|\d{3,})\.\d+s"),
+    ),
     "deadline": (
-        Sign("failed to start in ", r"(?:Nanny|Worker) failed to start in"),
-        Sign(" start timed out after", r"(?:Nanny|Worker) start timed out"),
+        LogPattern("failed to start in ", r"(?:Nanny|Worker) failed to start in"),
+        LogPattern(" start timed out after", r"(?:Nanny|Worker) start timed out"),
         *saying("Timed out starting worker", "Timed out connecting Nanny"),
     ),
-    "restart": (Sign("Restarting worker"), *saying("Retrying", "retrying")),
+    "restart": (LogPattern("Restarting worker"), *saying("Retrying", "retrying")),
     "death": (
-        Sign("Worker process ", r"Worker process \d+ (?:was killed|exited with status [^0])"),
+        LogPattern("Worker process ", r"Worker process \d+ (?:was killed|exited with status [^0])"),
         *saying("The raylet exited immediately", "Raylet is terminated", "Check failed: "),
-        Sign("CANCELLED AT"),  # for a reason that is no cause here, such as a failed node
-        Sign("Killed", r"(?:^|\d |: )Killed(?:$|  | \S*(?:python|dask|ray|R))"),
+        LogPattern("CANCELLED AT"),  # for a reason that is no cause here, such as a failed node
+        LogPattern("Killed", r"(?:^|\d |: )Killed(?:$|  | \S*(?:python|dask|ray|R))"),
         *saying("Worker failed to start", "Failed to start worker", "Traceback (most recent"),
     ),
     "close": saying("Stopping worker", "Closing Nanny", "Nanny asking worker to close"),
     "exit": (
         *saying("End worker", "Nanny failed to start", "Execution halted"),
         *saying("Some Ray subprocesses exited unexpectedly"),
-        Sign("Usage: ", r"Usage: (?:python\S* -m distributed|dask|ray)\b"),
-        Sign(" 127", r"(?i)\b(?:code|status):? 127\b"),
-        Sign("Exited with exit code", r"code [1-9]"),
-        Sign("remote process exited with exit status", r"status [1-9]"),
+        LogPattern("Usage: ", r"Usage: (?:python\S* -m distributed|dask|ray)\b"),
+        LogPattern(" 127", r"(?i)\b(?:code|status):? 127\b"),
+        LogPattern("Exited with exit code", r"code [1-9]"),
+        LogPattern("remote process exited with exit status", r"status [1-9]"),
     ),
 }
 

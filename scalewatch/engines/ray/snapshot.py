@@ -10,18 +10,20 @@ from scalewatch.engines.ray.locate import Found
 from scalewatch.engines.ray.nodes import Node
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import Target
-from scalewatch.model.workers import SchedulerView, Worker
+from scalewatch.model.workers import SchedulerSnapshot, Worker
 
 # Readings further apart than this do not show that a task waited all the time between them.
 _LONGEST_GAP_SECONDS = 120.0
 
 
-def read_view(found: Found, target: Target, previous: SchedulerView | None) -> SchedulerView:
+def read_snapshot(
+    found: Found, target: Target, previous: SchedulerSnapshot | None
+) -> SchedulerSnapshot:
     dashboard, nodes = found
     head, now = nodes.head, time.time()
     view_id = f"{head.id}@{head.started_epoch:.0f}"
     if previous is None or previous.id != view_id:
-        previous = SchedulerView(view_id)
+        previous = SchedulerSnapshot(view_id)
     noted = dict(previous.cursor)
     elapsed = max(0.0, now - float(noted.get("at", now)))
     address = nodes.address or f"{head.ip}:{HEAD_PORT}"
@@ -42,7 +44,7 @@ def read_view(found: Found, target: Target, previous: SchedulerView | None) -> S
     if nodes.address:
         cursor["config"] = config
     cursor |= {node.id: str(tasks_executed(node)) for node in nodes.workers}
-    return SchedulerView(
+    return SchedulerSnapshot(
         view_id,
         workers,
         address,

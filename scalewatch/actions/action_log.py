@@ -17,7 +17,7 @@ FORMAT = 1
 FILE_NAME = "actions.jsonl"
 
 
-class Journal:
+class ActionLog:
     def __init__(self, monitor: Monitor, action: str) -> None:
         self._monitor, self._action = monitor, action
         self.problem = ""

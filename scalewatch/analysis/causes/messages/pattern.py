@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Sign(NamedTuple):
+class LogPattern(NamedTuple):
     """A line that holds `text`, and also matches `pattern` if there is one.
 
     The text is looked for in the whole log, which is fast; the pattern only in lines that hold it.
@@ -17,8 +17,8 @@ class Sign(NamedTuple):
     weak: bool = False  # it names a cause, but alone it never proves a job dead
 
 
-Signs = dict[str, tuple[Sign, ...]]
+LogPatterns = dict[str, tuple[LogPattern, ...]]
 
 
-def saying(*texts: str, final: bool = False, retries: bool = False) -> tuple[Sign, ...]:
-    return tuple(Sign(text, final=final, retries=retries) for text in texts)
+def saying(*texts: str, final: bool = False, retries: bool = False) -> tuple[LogPattern, ...]:
+    return tuple(LogPattern(text, final=final, retries=retries) for text in texts)

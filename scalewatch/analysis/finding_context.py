@@ -6,9 +6,9 @@ from scalewatch.model.assessment import ClusterView, Rules
 from scalewatch.model.jobs import Job, Node
 
 
-class Scene(NamedTuple):
+class FindingContext(NamedTuple):
     now: float
     rules: Rules
     clusters: tuple[ClusterView, ...]
-    needy: tuple[Job, ...]  # the user's queued jobs that have a `need`, workers or not
+    needing_room: tuple[Job, ...]  # the user's queued jobs that have a `need`, workers or not
     nodes: tuple[Node, ...]

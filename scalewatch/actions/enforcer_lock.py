@@ -11,13 +11,13 @@ from scalewatch.monitor.shared import SharedFolder, file_name
 _ASLEEP_SECONDS = 300.0  # longer than any action takes
 
 
-class Holder(NamedTuple):
+class LockHolder(NamedTuple):
     pid: int
     seconds: float
     awake: bool
 
 
-class Duties:
+class EnforcerLocks:
     """A lock per cluster, which ends with its holder. The file says who that is."""
 
     def __init__(self, folder: SharedFolder) -> None:
@@ -43,7 +43,7 @@ class Duties:
             pass
         return cluster_id in self._held
 
-    def holder(self, cluster_id: str) -> Holder | None:
+    def holder(self, cluster_id: str) -> LockHolder | None:
         """Looked up without touching the lock, which would get in the way of whoever wants it."""
         with contextlib.suppress(OSError, ValueError), open(self._path(cluster_id)) as file:
             pid, seconds = file.read(64).split()
@@ -51,7 +51,9 @@ class Duties:
                 state = status.read().rpartition(")")[2].split()[0]
             fresh = time.time() - os.fstat(file.fileno()).st_mtime < _ASLEEP_SECONDS
             return (
-                None if state == "Z" else Holder(int(pid), float(seconds), fresh and state != "T")
+                None
+                if state == "Z"
+                else LockHolder(int(pid), float(seconds), fresh and state != "T")
             )
         return None
 

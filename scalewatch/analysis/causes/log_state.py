@@ -1,7 +1,7 @@
 """Following a worker through its log, because what a line means depends on what came before."""
 
 from scalewatch.analysis.causes.messages.network import ABOUT_THE_HEAD
-from scalewatch.analysis.causes.scanning import Event, compiled
+from scalewatch.analysis.causes.scanning import LogEvent, compiled
 from scalewatch.analysis.causes.table import CAUSES, Rank
 
 _NEARBY_CHARACTERS = 1500
@@ -9,12 +9,12 @@ _LOOPBACK = r"(?://|at |address )(?:127\.\d+\.\d+\.\d+|localhost|\[::1\]):\d"
 _REPEATS_OUTLAST_A_JOIN = ("out-of-memory", "native-crash")
 
 
-class Story:
+class LogState:
     """The state of a job's workers after each event, as far as its log shows."""
 
     def __init__(self) -> None:
         self.cause: str | None = None
-        self.evidence: list[Event] = []
+        self.evidence: list[LogEvent] = []
         self.registered_to = ""
         self.has_registered = False
         self.addresses: dict[str, None] = {}
@@ -35,13 +35,13 @@ class Story:
         self._dials = 0
         self._unreplaced = 0  # worker processes that died
         self._off_loopback = False  # its own address shows that it is on a real network
-        self._suspect: Event | None = None  # an error that may have been only a task's
-        self._stall: Event | None = None
-        self._missing_command: Event | None = None
-        self._kills: dict[str, list[Event]] = {}
+        self._suspect: LogEvent | None = None  # an error that may have been only a task's
+        self._stall: LogEvent | None = None
+        self._missing_command: LogEvent | None = None
+        self._kills: dict[str, list[LogEvent]] = {}
 
-    def follow(self, event: Event) -> None:
-        if event.sign.text == "Registered to:":
+    def follow(self, event: LogEvent) -> None:
+        if event.matched.text == "Registered to:":
             self.workers_up += 1
         elif "Stopping worker" in event.line or "was killed by signal" in event.line:
             self.workers_up = max(0, self.workers_up - 1)
@@ -50,7 +50,7 @@ class Story:
         else:
             getattr(self, "_on_" + event.meaning.replace("-", "_"))(event)
 
-    def _blame(self, cause: str, *events: Event) -> None:
+    def _blame(self, cause: str, *events: LogEvent) -> None:
         if cause == self.cause:
             self.evidence.extend(events)
         elif not self.cause or self._outdated or CAUSES[cause].rank >= CAUSES[self.cause].rank:
@@ -60,8 +60,8 @@ class Story:
     def _acquit(self) -> None:
         self.cause, self.evidence, self._suspect, self._outdated = None, [], None, False
 
-    def _failure(self, event: Event) -> None:
-        cause, sign = event.meaning, event.sign
+    def _failure(self, event: LogEvent) -> None:
+        cause, matched = event.meaning, event.matched
         if cause == "scheduler-unreachable":
             cause = self._meaning_of_no_answer(event)
         if not cause or (cause == "scheduler-lost" and self.closing and cause != self.cause):
@@ -74,34 +74,34 @@ class Story:
                 self._acquit()
         if cause == "native-crash" and self.gave_up and self.cause not in (None, cause):
             return  # Ray aborts on purpose once it has said why it stops
-        if self._serving and not (CAUSES[cause].after_join or sign.after_join):
+        if self._serving and not (CAUSES[cause].after_join or matched.after_join):
             self._suspect = event
             return
-        if cause in _REPEATS_OUTLAST_A_JOIN and (sign.retries or "by signal" in sign.text):
+        if cause in _REPEATS_OUTLAST_A_JOIN and (matched.retries or "by signal" in matched.text):
             self._kills.setdefault(cause, []).append(event)
         self._blame(cause, event)
-        if sign.retries:
+        if matched.retries:
             self.gave_up = self._exited
-        elif sign.final and cause == self.cause:
+        elif matched.final and cause == self.cause:
             self.gave_up = True
 
-    def _meaning_of_no_answer(self, event: Event) -> str:
+    def _meaning_of_no_answer(self, event: LogEvent) -> str:
         if self._joined:
             # Workers also dial each other, and tasks dial anything.
             names = (*ABOUT_THE_HEAD, self.registered_to or "scheduler")
             return "scheduler-lost" if any(name in event.line for name in names) else ""
         # One refusal on loopback may be a local scheduler that has gone.
-        keeps_trying = event.meaning == "dial" or event.sign.retries
+        keeps_trying = event.meaning == "dial" or event.matched.retries
         if (keeps_trying or self._off_loopback) and compiled(_LOOPBACK).search(event.line):
             return "wrong-interface"
         return "scheduler-unreachable"
 
-    def _on_cut(self, _event: Event) -> None:
+    def _on_cut(self, _event: LogEvent) -> None:
         # Anything may have happened in the part that was not read, a join included.
         self._acquit()
         self.gave_up = self.unexplained = self._exited = self.closing = False
 
-    def _on_launch(self, event: Event) -> None:
+    def _on_launch(self, event: LogEvent) -> None:
         self._launched = True
         if event.address:
             self._off_loopback = not compiled(_LOOPBACK).search(event.address)
@@ -116,12 +116,12 @@ class Story:
         self.gave_up = self._exited = self.closing = self._serving = False
         self._missing_command = None
 
-    def _on_start(self, event: Event) -> None:
+    def _on_start(self, event: LogEvent) -> None:
         self._on_launch(event)
         self.addresses[event.address] = None
         self._dials_due += 1
 
-    def _on_dial(self, event: Event) -> None:
+    def _on_dial(self, event: LogEvent) -> None:
         self._dials += 1
         self.gave_up = self._exited = False
         if self._dials_due:
@@ -129,7 +129,7 @@ class Story:
         elif self._dials > 1 and (cause := self._meaning_of_no_answer(event)):
             self._blame(cause, event)
 
-    def _on_join(self, event: Event) -> None:
+    def _on_join(self, event: LogEvent) -> None:
         self.registered_to = event.address or self.registered_to
         self.has_registered = self._joined = self._serving = True
         self.gave_up = self.unexplained = self._exited = self.closing = False
@@ -139,35 +139,35 @@ class Story:
             if len(kills) > 1:
                 self.cause, self.evidence, self._outdated = cause, kills[-3:], True
 
-    def _on_resume(self, _event: Event) -> None:
+    def _on_resume(self, _event: LogEvent) -> None:
         if self.cause == "memory-paused":
             self._acquit()
 
-    def _on_touched_memory_limit(self, event: Event) -> None:
+    def _on_touched_memory_limit(self, event: LogEvent) -> None:
         if self.unexplained and self.cause is None:
             self._blame("out-of-memory", event)
 
-    def _on_allocation_refused(self, event: Event) -> None:
+    def _on_allocation_refused(self, event: LogEvent) -> None:
         if not self.has_registered and self.cause is None:  # later on it is a task's error
             self._blame("out-of-memory", event)
 
-    def _on_own_drain(self, event: Event) -> None:
+    def _on_own_drain(self, event: LogEvent) -> None:
         latest = self.evidence[-3:]
         if self.cause == "preempted" and all("DRAIN_" in seen.line for seen in latest):
             self._acquit()
         self._blame("cancelled", event)
 
-    def _on_stall(self, event: Event) -> None:
+    def _on_stall(self, event: LogEvent) -> None:
         self._stall = event
 
-    def _on_dropped(self, event: Event) -> None:
+    def _on_dropped(self, event: LogEvent) -> None:
         if self._stall and event.start - self._stall.end < _NEARBY_CHARACTERS:
             self._blame("heartbeat-lost", self._stall, event)
             self.closing = True
         else:
             self._on_planned(event)
 
-    def _on_planned(self, _event: Event) -> None:
+    def _on_planned(self, _event: LogEvent) -> None:
         if self.closing and self.cause:
             return
         if self._serving and self.cause and CAUSES[self.cause].rank < Rank.STATED_KILL:
@@ -175,16 +175,16 @@ class Story:
         self.closing, self._serving, self._suspect = True, False, None
         self.planned_exit, self.unexplained = True, False
 
-    def _on_deadline(self, event: Event) -> None:
+    def _on_deadline(self, event: LogEvent) -> None:
         if self.cause is None or self.cause == "cancelled":
             # A nanny announces itself only once it has reached the scheduler.
             dialling = self._dials or not self._launched
             cause = self._meaning_of_no_answer(event) if dialling else "slow-start"
             self._blame(cause or "scheduler-lost", event)
 
-    def _on_restart(self, event: Event) -> None:
+    def _on_restart(self, event: LogEvent) -> None:
         self.gave_up = self._exited = False
-        if event.sign.text == "Restarting worker":
+        if event.matched.text == "Restarting worker":
             # A worker that reaches its lifetime is restarted too, but exits with status 0.
             if self._unreplaced:
                 self._unreplaced -= 1
@@ -192,24 +192,24 @@ class Story:
                 self._died(event)
             self.closing = self._serving = False
 
-    def _on_death(self, event: Event) -> None:
-        if event.sign.text.startswith("Traceback"):
+    def _on_death(self, event: LogEvent) -> None:
+        if event.matched.text.startswith("Traceback"):
             # A registered worker logs tracebacks and carries on; one that has exited does not.
             self.unexplained |= self._exited and not self.planned_exit
         elif not (self.closing and self.planned_exit):
-            self._unreplaced += event.sign.text == "Worker process "
+            self._unreplaced += event.matched.text == "Worker process "
             self._died(event)
 
-    def _died(self, event: Event) -> None:
+    def _died(self, event: LogEvent) -> None:
         self._accuse_suspect(event)
         self.unexplained, self.planned_exit, self._serving = True, False, False
 
-    def _accuse_suspect(self, event: Event) -> None:
+    def _accuse_suspect(self, event: LogEvent) -> None:
         if self._suspect and event.start - self._suspect.end < _NEARBY_CHARACTERS:
             self._blame(self._suspect.meaning, self._suspect)
         self._suspect = None
 
-    def _on_close(self, event: Event) -> None:
+    def _on_close(self, event: LogEvent) -> None:
         if self._serving and not self.closing and self.cause is None:
             # Before 2022.11 Dask gave no reason, and an unprompted close was an orderly one.
             reason = event.line.partition("Reason: ")[2].strip()
@@ -223,12 +223,12 @@ class Story:
                 self._died(event)
         self.closing, self._serving = True, False
 
-    def _on_exit(self, event: Event) -> None:
+    def _on_exit(self, event: LogEvent) -> None:
         if not self.closing:
             self._died(event)
         self.gave_up = self._exited = True
         if self._missing_command and " 127" in event.line:
             self._blame("bad-command", self._missing_command, event)
 
-    def _on_missing_command(self, event: Event) -> None:
+    def _on_missing_command(self, event: LogEvent) -> None:
         self._missing_command = event

@@ -14,19 +14,21 @@ from scalewatch.model.addresses import is_ipv4
 from scalewatch.model.errors import SourceError
 from scalewatch.model.readings import REMEMBER_SECONDS
 from scalewatch.model.words import plural
-from scalewatch.model.workers import Departure, SchedulerView, Worker
+from scalewatch.model.workers import Departure, SchedulerSnapshot, Worker
 
 # After a longer pause, workers may have come and gone unseen; only the log still names them.
 _UNWATCHED_SECONDS = 5.0
 _NO_TASK_STREAM = "This scheduler does not show its short tasks, so no idle timeout applies to it."
 
 
-def read_view(connection: Connection, previous: SchedulerView | None) -> SchedulerView:
+def read_snapshot(connection: Connection, previous: SchedulerSnapshot | None) -> SchedulerSnapshot:
     identity = connection.call("identity")
-    view = view_of_identity(identity, connection.where, previous, connection.shares_our_clock)
-    previous = previous if previous and previous.id == view.id else None
-    cursor = dict(view.cursor)
-    present = {worker.address for worker in view.workers}
+    snapshot = snapshot_of_identity(
+        identity, connection.where, previous, connection.shares_our_clock
+    )
+    previous = previous if previous and previous.id == snapshot.id else None
+    cursor = dict(snapshot.cursor)
+    present = {worker.address for worker in snapshot.workers}
     if previous is None:
         before: set[str] = set()
         unwatched = True
@@ -42,15 +44,15 @@ def read_view(connection: Connection, previous: SchedulerView | None) -> Schedul
     # Until a worker has joined, this request would make the scheduler import NumPy and pandas.
     if "version" not in cursor and (present or left):
         cursor["version"] = _ask_version(connection)
-    version = version_of(view._replace(cursor=tuple(cursor.items())))
+    version = version_of(snapshot._replace(cursor=tuple(cursor.items())))
     if version >= history.HAS_EVENTS and "no-events" not in cursor:
         try:
             stays = history.stays(connection, [*sorted(present - before), *left])
-            view = _with_history(view, stays, float(cursor["now"]))
+            snapshot = _with_history(snapshot, stays, float(cursor["now"]))
         except RemoteError:
             cursor["no-events"] = "yes"
-    view = _with_activity(connection, view, version, cursor, infos_of(identity))
-    return view._replace(
+    snapshot = _with_activity(connection, snapshot, version, cursor, infos_of(identity))
+    return snapshot._replace(
         cursor=tuple(cursor.items()),
         cost_seconds=connection.take_cost_seconds(),
         notes=(_NO_TASK_STREAM,) if cursor.get("mark") == idleness.UNAVAILABLE else (),
@@ -62,14 +64,14 @@ def infos_of(identity: object) -> dict[str, dict[Any, Any]]:
     return {text(address): table(info) for address, info in workers.items()}
 
 
-def version_of(view: SchedulerView) -> Version:
-    found = re.match(r"([0-9]{1,4})\.([0-9]{1,3})", dict(view.cursor).get("version", ""))
+def version_of(snapshot: SchedulerSnapshot) -> Version:
+    found = re.match(r"([0-9]{1,4})\.([0-9]{1,3})", dict(snapshot.cursor).get("version", ""))
     return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
-def view_of_identity(
-    identity: object, where: str, previous: SchedulerView | None, our_clock: bool = False
-) -> SchedulerView:
+def snapshot_of_identity(
+    identity: object, where: str, previous: SchedulerSnapshot | None, our_clock: bool = False
+) -> SchedulerSnapshot:
     """All that `identity` alone shows: a worker may be seen busy, but never idle."""
     facts = table(identity)
     if not (text(facts.get("id")) and isinstance(facts.get("workers"), dict)):
@@ -87,7 +89,7 @@ def view_of_identity(
         if worker.age_seconds is not None
     }
     started = number(facts.get("started"))
-    return SchedulerView(
+    return SchedulerSnapshot(
         text(facts["id"]),
         tuple(_worker(address, info, now, ages.get(address)) for address, info in infos.items()),
         address=text(facts.get("address")),
@@ -140,11 +142,13 @@ def _ask_version(connection: Connection) -> str:
         return ""
 
 
-def _with_history(view: SchedulerView, stays: dict[str, history.Stay], now: float) -> SchedulerView:
+def _with_history(
+    snapshot: SchedulerSnapshot, stays: dict[str, history.Stay], now: float
+) -> SchedulerSnapshot:
     if not stays or not now:
-        return view
+        return snapshot
     workers = []
-    for worker in view.workers:
+    for worker in snapshot.workers:
         joined = stays.pop(worker.address, history.Stay()).joined_epoch
         workers.append(worker._replace(age_seconds=max(0.0, now - joined)) if joined else worker)
     departures = tuple(
@@ -158,26 +162,26 @@ def _with_history(view: SchedulerView, stays: dict[str, history.Stay], now: floa
         for address, stay in stays.items()
         if stay.left_epoch and now - stay.left_epoch < REMEMBER_SECONDS
     )
-    return view._replace(workers=tuple(workers), departures=departures)
+    return snapshot._replace(workers=tuple(workers), departures=departures)
 
 
 def _with_activity(
     connection: Connection,
-    view: SchedulerView,
+    snapshot: SchedulerSnapshot,
     version: Version,
     cursor: dict[str, str],
     infos: Mapping[str, Mapping[Any, Any]],
-) -> SchedulerView:
+) -> SchedulerSnapshot:
     mark = cursor.get("mark", "")
     if mark != idleness.UNAVAILABLE:
         cursor.pop("mark", None)
-    if all(worker.busy for worker in view.workers) or "no-assignments" in cursor:
-        return view
+    if all(worker.busy for worker in snapshot.workers) or "no-assignments" in cursor:
+        return snapshot
     try:
         free = idleness.unassigned(connection, version)
     except RemoteError:
         cursor["no-assignments"] = "yes"
-        return view
+        return snapshot
     free |= {address for address, info in infos.items() if info.get("status") == idleness.DRAINING}
     # Asked second: a task that ends between the two requests then shows in one of them.
     finished = idleness.finished_since(connection, version, mark) if free else Finished(mark=mark)
@@ -187,6 +191,6 @@ def _with_activity(
             busy=bool(worker.busy) or worker.address not in free,
             worked=worker.address in finished.workers or (False if finished.complete else None),
         )
-        for worker in view.workers
+        for worker in snapshot.workers
     )
-    return view._replace(workers=workers)
+    return snapshot._replace(workers=workers)

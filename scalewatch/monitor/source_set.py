@@ -26,7 +26,7 @@ def _kept_or_made(
     return {key: before.get(key) or make(key) for key in keys}
 
 
-class Roster:
+class SourceSet:
     """Not thread-safe: the monitor holds a lock around it."""
 
     def __init__(self, adapters: Adapters, assessor: Assessor) -> None:
@@ -50,7 +50,7 @@ class Roster:
 
     def is_ignorable(self, queue: QueueSource) -> bool:
         """A system that nobody asked for matters only once it has shown a worker."""
-        stamp, state = queue.shown or (queue.stamp, queue.value)
+        stamp, state = queue.published or (queue.stamp, queue.value)
         failure = stamp and stamp.failure
         if state is None and failure and failure.kind == "unconfigured":
             return not self._adapters.settings.batch
@@ -64,11 +64,13 @@ class Roster:
             for queue in self.queues.values()
             if (reading := queue.reading()) and not self.is_ignorable(queue)
         ]
-        parts = [s.shown[1].facts for s in self.logs.values() if s.shown and s.shown[1]]
+        parts = [s.published[1].facts for s in self.logs.values() if s.published and s.published[1]]
         if list(map(id, parts)) != list(map(id, self._log_parts)):
             self._log_parts = parts
             self._all_logs = {path: facts for part in parts for path, facts in part.items()}
-        named: list[Target] = [t for s in self.discoveries if s.shown for t in s.shown[1] or ()]
+        named: list[Target] = [
+            t for s in self.discoveries if s.published for t in s.published[1] or ()
+        ]
         return Readings(
             tuple(queues),
             {key: r for key, source in self.schedulers.items() if (r := source.reading())},
@@ -81,7 +83,7 @@ class Roster:
     def follow_readings(self) -> None:
         """Adds a source for each queue found, and for each scheduler and log that its jobs name."""
         shared = (self.folder, self._adapters, self.history)
-        found = (s.shown[1].queues for s in self.presences if s.shown and s.shown[1])
+        found = (s.published[1].queues for s in self.presences if s.published and s.published[1])
         refs = {ref.name: ref for queues in found for ref in queues}
         same = {name: queue for name, queue in self.queues.items() if queue.ref == refs.get(name)}
         self.queues = _kept_or_made(same, refs, lambda name: QueueSource(*shared, refs[name]))
@@ -113,7 +115,7 @@ class Roster:
     def follow_assessment(self, assessment: Assessment) -> None:
         """Adds the sources that only some states call for, and hurries those that lag."""
         live = [view for cluster in assessment.clusters for view in cluster.live]
-        sound = frozenset(
+        healthy_ids = frozenset(
             view.job.id
             for view in live
             if view.verdict in ("working", "idle")
@@ -121,12 +123,16 @@ class Roster:
             and len(view.workers) >= (view.expected or 0)
         )
         for logs in self.logs.values():
-            logs.sound = sound
+            logs.healthy_ids = healthy_ids
         indexes = self._assessor.indexes(self.readings())
         idle_in = {view.job.batch for view in live if view.verdict == "idle"}
         self.nodes = _kept_or_made(
             self.nodes,
-            (i.queue.ref.name for i in indexes if i.lacks_room and i.queue.ref.batch in idle_in),
+            (
+                i.queue.ref.name
+                for i in indexes
+                if i.waits_for_resources and i.queue.ref.batch in idle_in
+            ),
             lambda name: NodesSource(self.folder, self._adapters, self.queues[name]),
         )
         self.tasks = _kept_or_made(
@@ -134,8 +140,8 @@ class Roster:
             (
                 cluster.target.key
                 for cluster in assessment.clusters
-                if cluster.target and cluster.scheduler == "up" and cluster.view
-                if cluster.view.has_tasks
+                if cluster.target and cluster.scheduler == "up" and cluster.snapshot
+                if cluster.snapshot.has_tasks
             ),
             lambda key: TasksSource(self.folder, self._adapters, self.schedulers[key]),
         )
@@ -143,12 +149,12 @@ class Roster:
             if not cluster.queue or not (queue := self.queues.get(cluster.queue.name)):
                 continue
             # A worker that comes or goes, or a scheduler that goes, says that the queue has moved.
-            queue.hurry(cluster.moves[-1].at if cluster.moves else 0.0)
+            queue.request_reading(cluster.worker_events[-1].at if cluster.worker_events else 0.0)
             source = self.schedulers.get(cluster.target.key) if cluster.target else None
             if source and source.stamp and cluster.live:
-                queue.hurry(source.stamp.failing_since or 0.0)
+                queue.request_reading(source.stamp.failing_since or 0.0)
 
 
 def _if_good(source: Source[S]) -> S | None:
-    shown = source.shown
-    return shown[1] if shown and shown[0].failure is None else None
+    published = source.published
+    return published[1] if published and published[0].failure is None else None
