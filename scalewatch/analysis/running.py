@@ -25,7 +25,6 @@ from scalewatch.model.readings import SchedulerState
 from scalewatch.model.words import listing, long_duration, plural
 
 SILENT_SECONDS = 60.0
-AWAITING_QUEUE = "its worker has just left; waiting for the next queue reading"
 _EMPTY = "nothing in its log yet"
 _MATCH_WORDS = {"exact": "exactly", "host": "by host only", "count": "by numbers only"}
 
@@ -72,6 +71,8 @@ def _registered(placed: PlacedJob, share: Share, scheduler: AnsweringScheduler) 
         if worker.silent_seconds >= SILENT_SECONDS:
             silence = long_duration(worker.silent_seconds)
             return diagnosed(view("stalled", f"no heartbeat for {silence}"))
+        if worker.draining:
+            return view("stalled", "left half retired, so it takes no new tasks")
         if worker.paused:
             return diagnosed(view("stalled", "paused, as a worker does when memory is short"))
     expected = placed.expected or len(workers)
@@ -128,7 +129,8 @@ def _absent(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
     if job.suspended or job.leaving:
         return unknown(placed, "suspended" if job.suspended else "already ending")
     if join_history.left_at(placed) > placed.read_at:
-        return plain_view(placed, "unknown", AWAITING_QUEUE)
+        why = "its worker has just left; waiting for the next queue reading"
+        return plain_view(placed, "unknown", why)._replace(awaiting_queue=True)
     # No job can have been missing for longer than this scheduler has existed.
     most = scheduler.state.snapshot.age_seconds or float("inf")
     missing_for = min(join_history.missing_for(placed, scheduler.read_at), most)

@@ -48,6 +48,9 @@ class JobView(NamedTuple):
     failed_start: bool = False  # it ended or died without its worker ever joining
     log: LogFacts | None = None  # its own log's; never a shared one's
     read_at: float = 0.0  # of the queue reading that `job` is from
+    awaiting_queue: bool = False  # its worker has just left, and it has probably ended too
+    seen_inside: str = ""  # what the probe saw in it, or why it could not look
+    ended_by_us: bool = False  # the action log shows that scalewatch ended it
 
     @property
     def started_at(self) -> float:
@@ -100,6 +103,7 @@ class ClusterView(NamedTuple):
     history_seconds: float = 0.0
     core_hours_lost: float = 0.0
     gpu_hours_lost: float = 0.0
+    name: str = ""  # as people know it, such as "era5 on login1"
     sentence: str = ""  # the state of the cluster in plain words
 
     @property

@@ -18,6 +18,7 @@ class Worker(NamedTuple):
     age_seconds: float | None = None  # since it registered
     silent_seconds: float = 0.0
     paused: bool = False
+    draining: bool = False  # a retirement has begun, so it takes no new tasks
     busy: bool | None = None  # a task is assigned now; None when that cannot be told
     # Exactly one of these two makes idleness trustworthy; with neither, a worker is never idle.
     worked: bool | None = None  # whether a task ended since the previous reading passed in

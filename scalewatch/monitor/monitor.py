@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from scalewatch.analysis.assess import Assessor
-from scalewatch.analysis.running import AWAITING_QUEUE
 from scalewatch.model.assessment import Assessment, ClusterView, JobView
 from scalewatch.model.errors import UsageError, describe_bug
 from scalewatch.model.workers import TaskSample
@@ -154,7 +153,7 @@ class Monitor:
         if freshness == "command" and not self.settings.floor_seconds:
             # A command has no next reading to wait for, so it takes one now.
             views = (view for cluster in assessment.clusters for view in cluster.live)
-            waiting = {view.job.id for view in views if view.why == AWAITING_QUEUE}
+            waiting = {view.job.id for view in views if view.awaiting_queue}
             _update_all(self.queues_of(waiting), "action")
         _update_all([*source_set.nodes.values(), *source_set.tasks.values()], freshness)
         assessment = self._assess()
