@@ -109,7 +109,7 @@ class Gateway:
 
     def __init__(self, user, port=8000, hub=None, settings=None):
         seal.insist()
-        self.url, self._user = f"http://{seal.LOGIN_NAME}:{port}", user
+        self.url, self._user = f"http://{seal.LOGIN_ADDRESS}:{port}", user
         self._programs = install.require("gateway") / "bin"
         self.staging = user.home / ".dask-gateway"
         clock = f"{user.home}/clock-$DASK_GATEWAY_CLUSTER_NAME"

@@ -189,7 +189,7 @@ def wheels(name, *requirements):
 
 def slurm():
     """What `tests.lab.slurm.Slurm` needs."""
-    debian("munge", "slurm-client", "slurmctld", "slurmd")
+    debian("munge", "nftables", "slurm-client", "slurmctld", "slurmd")
 
 
 def main_environment():

@@ -14,10 +14,9 @@ def run_cell(code, namespace):
     return last and eval(compile(ast.Expression(last.value), "<cell>", "eval"), namespace)
 
 
-def serve(descriptor):
-    channel = socket.socket(fileno=descriptor)
-    channel.set_inheritable(False)
-    channel.setblocking(True)
+def serve(path):
+    channel = socket.socket(socket.AF_UNIX)
+    channel.connect(path)
     namespace = {"__name__": "__main__"}
     for line in channel.makefile():
         try:
@@ -28,4 +27,4 @@ def serve(descriptor):
 
 
 if __name__ == "__main__":
-    serve(int(sys.argv[1]))
+    serve(sys.argv[1])

@@ -1,18 +1,25 @@
 """A user's Python session that holds a Dask cluster, as a notebook does."""
 
+import contextlib
 import json
+import select
+import shlex
 import signal
 import socket
+import struct
 import tempfile
 import textwrap
 from pathlib import Path
 
-from tests.lab.seal import LOGIN_ADDRESS
-from tests.lab.user import MAIN_BIN, end
+import psutil
+
+from tests.lab import hosts
+from tests.lab.user import MAIN_BIN, end, kill_tree
 from tests.lab.wait import until
 
 SLURM_CLUSTER = "dask_jobqueue.SLURMCluster"
 PLAIN_SCHEDULER = "distributed.LocalCluster"
+USUAL_HOST = "login1"
 
 
 class Code(str):
@@ -26,6 +33,8 @@ class Notebook:
     """Starts `cluster` (a class's dotted name, or None for no cluster) and scales it to `jobs`.
 
     `setup` is a cell that runs first. Later cells see `cluster` and, unless declined, `client`.
+    It runs on `host`, which is login1 while the lab of several hosts is up. With `in_job` it runs
+    in a Slurm job, submitted with `job_flags`, on `host` or on any compute node.
     """
 
     def __init__(
@@ -38,6 +47,9 @@ class Notebook:
         env=None,
         setup="",
         client=True,
+        host=None,
+        in_job=False,
+        job_flags=(),
         **arguments,
     ):
         self.user = user
@@ -45,7 +57,11 @@ class Notebook:
         self.folder = user.folder(name)
         self.log_folder = self.folder / "logs"
         self.address = None
-        self._start(python, env)
+        self.host = host
+        if host is None and hosts.running() and not in_job:
+            self.host = USUAL_HOST
+        self.job_id = self.process = None
+        self._start(python, env, in_job, job_flags)
         self.run(setup)
         if cluster is None:
             return
@@ -85,6 +101,16 @@ class Notebook:
             logs = [log.read_text(errors="replace")[-2000:] for log in self.log_folder.glob("*")]
             raise AssertionError("\n".join([str(error), self.output(), *logs])) from None
 
+    def worker_pids(self):
+        """The workers' pids as pytest sees them."""
+        cell = """
+            import os, socket
+            list(client.run(lambda: (socket.gethostname(), os.getpid())).values())
+        """
+        if not hosts.running():
+            return sorted(pid for _, pid in self.run(cell))
+        return sorted(hosts.find(host).outer_pid(pid) for host, pid in self.run(cell))
+
     def job_ids(self, seconds=60):
         """The ids of a dask-jobqueue cluster's jobs, once all those asked for are submitted."""
         cell = """[
@@ -94,39 +120,79 @@ class Notebook:
 
     def output(self):
         """All that the notebook has printed, on stdout and stderr."""
-        return self.process.log.read_text(errors="replace")
+        return self._log.read_text(errors="replace")
 
     def kill(self):
-        """Die as a crashed kernel does, leaving the jobs behind."""
-        self.process.kill()
-        self.process.wait()
+        """Die as a crashed kernel does, leaving the jobs behind. A job that it ran in then ends."""
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self._kernel.kill()
+        if self.process:
+            self.process.wait()
+        else:
+            until(lambda: not self._kernel.is_running(), what="the kernel to die", every_s=0.05)
 
     def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
+        self._kernel.send_signal(signal.SIGSTOP)
 
     def thaw(self):
-        self.process.send_signal(signal.SIGCONT)
+        self._kernel.send_signal(signal.SIGCONT)
 
     def close(self):
-        end(self.process)
+        if self.process:
+            end(self.process)
+        elif self._kernel.is_running():
+            kill_tree(self.pid)
         self._replies.close()
         self._channel.close()
 
-    def _start(self, python, env):
+    def _start(self, python, env, in_job, job_flags):
         source = Path(__file__).with_name("kernel.py").read_text()
         script = self.user.write(f"{self.folder.name}/kernel.py", source)
-        self._channel, theirs = socket.socketpair()
+        # A socket in the home reaches every host, through any firewall.
+        path = self.folder / "channel"
+        command = [str(word) for word in (python, "-u", script, path)]
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(path))
+            path.chmod(0o666)
+            listener.listen()
+            if in_job:
+                self._submit(command, env, job_flags)
+            else:
+                self.process = self.user.on(self.host).spawn(*command, env=env, cwd=self.folder)
+                self._log = self.process.log
+            self._channel = self._accept(listener)
+        path.unlink()
         self._replies = self._channel.makefile()
-        with theirs:
-            command = (python, "-u", script, theirs.fileno())
-            self.process = self.user.spawn(
-                *command, env=env, cwd=self.folder, pass_fds=[theirs.fileno()]
-            )
-        self.pid = self.process.pid
+        peer = self._channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        self.pid, _uid, _gid = struct.unpack("3i", peer)
+        self._kernel = psutil.Process(self.pid)
         self.user.on_close(self.close)
+        if in_job:
+            self.host = self.run("__import__('socket').gethostname()")
+
+    def _submit(self, command, env, flags):
+        self._log = self.user.write(f"{self.folder.name}/kernel.log", "")
+        sbatch = ["sbatch", "--parsable", "--job-name=jupyter", f"--output={self._log}", *flags]
+        if self.host:
+            sbatch.append(f"--nodelist={self.host}")
+        script = f"#!/bin/bash\n{shlex.join(command)}\n"
+        self.job_id = self.user.run(*sbatch, input=script, env=env, cwd=self.folder).stdout.strip()
+
+    def _accept(self, listener):
+        def has_called():
+            if self.process and self.process.poll() is not None:
+                raise RuntimeError(f"The kernel did not start:\n{self.output()}")
+            assert select.select([listener], [], [], 0.2)[0], self.output()
+            return True
+
+        until(has_called, 120, "the kernel to start", every_s=0)
+        return listener.accept()[0]
 
     def _complete(self, cluster, arguments):
-        listening = {"host": LOGIN_ADDRESS, "dashboard_address": ":0"}
+        listening = {"dashboard_address": ":0"}
+        # Dask takes a host or an interface, but not both.
+        if "interface" not in {**arguments, **arguments.get("scheduler_options", {})}:
+            listening["host"] = hosts.find(self.host).address
         if cluster == PLAIN_SCHEDULER:
             return {**listening, "n_workers": 0, "scheduler_port": 0, **arguments}
         if not cluster.startswith("dask_jobqueue."):

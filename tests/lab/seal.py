@@ -84,6 +84,24 @@ def add_address(address, *names):
         _append("/etc/hosts", [" ".join([address, *names])])
 
 
+def be_single_host():
+    """Be the login node and every compute node at once, as a new seal is."""
+    insist()
+    socket.sethostname(LOGIN_NAME)
+    _replace("/etc/hosts", ["127.0.0.1 localhost"])
+    for name, address in {LOGIN_NAME: LOGIN_ADDRESS, **NODE_ADDRESSES}.items():
+        add_address(address, name)
+
+
+def leave_single_host(own_name, addresses):
+    """Give those addresses up to other hosts. `addresses` is the new /etc/hosts, by name."""
+    insist()
+    socket.sethostname(own_name)
+    lines = [f"{address} {name}" for name, address in addresses.items()]
+    _replace("/etc/hosts", ["127.0.0.1 localhost", *lines])
+    _run("ip", "address", "flush", "dev", "lo", "to", "192.0.2.0/24")
+
+
 def hide(*commands):
     """Make system commands look uninstalled, until `reveal`."""
     insist()
@@ -159,16 +177,13 @@ def _make_users():
 
 
 def _make_network():
-    socket.sethostname(LOGIN_NAME)
     _replace("/etc/nsswitch.conf", ["passwd: files", "group: files", "hosts: files dns"])
     # Nothing listens there, so an unknown name fails at once.
     _replace("/etc/resolv.conf", ["nameserver 127.0.0.1", "options timeout:1 attempts:1"])
-    _replace("/etc/hosts", ["127.0.0.1 localhost"])
     _run("ip", "link", "set", "lo", "up")
     # With 127.0.0.1 alone, getaddrinfo(AI_ADDRCONFIG) decides that there is no IPv4.
     _run("ip", "address", "add", "127.0.0.2/8", "dev", "lo")
-    for name, address in {LOGIN_NAME: LOGIN_ADDRESS, **NODE_ADDRESSES}.items():
-        add_address(address, name)
+    be_single_host()
 
 
 def _run_and_reap(words):

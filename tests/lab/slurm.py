@@ -1,22 +1,28 @@
-"""A real Slurm inside the seal, at its usual paths, so that users need no settings."""
+"""A real Slurm on the lab's hosts, at its usual paths, so that users need no settings."""
 
 import os
 import re
 import shutil
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
-from tests.lab import seal
+from tests.lab import hosts, seal
 from tests.lab.user import end
 from tests.lab.wait import until
 
-FOLDER = Path("/run/slurm-lab")
+FOLDER = Path("/tmp/slurm-lab")  # Every host sees it.
 CONFIG_FOLDER = Path("/etc/slurm")
 GPUS_PER_NODE = 4
 SETTINGS = f"""
 ClusterName=lab
-SlurmctldHost={seal.LOGIN_NAME}
+SlurmctldHost={hosts.CONTROLLER_NAME}
+SlurmdPort={hosts.SLURMD_PORT}
+SrunPortRange={hosts.SRUN_PORTS}
+# `steps_started` reads the log that these two ask for.
+DebugFlags=Steps
+SlurmctldDebug=verbose
 SlurmUser=root
 StateSaveLocation={FOLDER}/state
 SlurmctldPidFile={FOLDER}/slurmctld.pid
@@ -43,16 +49,21 @@ PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
 
 
 class Slurm:
-    """Munge, a controller and nodes n1, n2, ... of 128 CPUs, 256 GB and 4 GPUs. One per seal."""
+    """Two login nodes, and nodes n1, n2, ... of 128 CPUs, 256 GB and 4 GPUs. One per seal."""
 
-    def __init__(self, nodes=3, extra_settings=""):
+    def __init__(self, nodes=2, extra_settings=""):
         seal.insist()
-        self.nodes = list(seal.NODE_ADDRESSES)[:nodes]
+        self.hosts = hosts.Hosts(nodes)
+        self.nodes = list(self.hosts.nodes)
         self._extra_settings = extra_settings
         self._daemons = {}
 
     def __enter__(self):
-        self.start()
+        try:
+            self.start()
+        except BaseException:
+            self._dismantle()
+            raise
         return self
 
     def __exit__(self, *_):
@@ -61,27 +72,26 @@ class Slurm:
     def start(self):
         self._configure()
         seal.reveal(*seal.SLURM_COMMANDS)
+        self.hosts.start()
         self.start_munge()
         self._launch("slurmctld", "slurmctld", "-D", "-c")
         for node in self.nodes:
-            named = 'hostname "$0" && exec slurmd -D -N "$0"'
-            self._launch(node, "unshare", "--uts", "sh", "-c", named, node)
+            self._launch(node, "slurmd", "-D", host=node)
         self._wait_until_idle()
 
     def stop(self):
         try:
             self.reset()
         finally:
-            for name in list(self._daemons):
-                end(self._daemons.pop(name))
-            seal.hide(*seal.SLURM_COMMANDS)
-            shutil.rmtree(FOLDER)
+            self._dismantle()
 
     def reset(self):
         """Undo any fault and empty the queue."""
+        self.hosts.repair()
         self.start_munge()
         self.start_controller()
         self.cancel_all()
+        self._resume_nodes()
 
     def admin(self, *command):
         """Run a Slurm command as root and return what it printed."""
@@ -119,7 +129,7 @@ class Slurm:
         return until(lambda: self.state(job_id), seconds, what, accept=states.__contains__)
 
     def pids(self, job_id):
-        """The processes of a running job, given its numeric id."""
+        """The processes of a running job, given its numeric id, by the pids that pytest sees."""
         mark, found = f"SLURM_JOB_ID={job_id}".encode(), []
         for path in Path("/proc").glob("[0-9]*/environ"):
             try:
@@ -143,6 +153,12 @@ class Slurm:
         counts = re.findall(r"^\s*(REQUEST_\w+)\s.*?count:(\d+)", by_type, re.MULTILINE)
         return {name: int(count) for name, count in counts if name != "REQUEST_STATS_INFO"}
 
+    def steps_started(self):
+        """How many job steps the controller has created, not counting batch scripts."""
+        # sdiag would count refused requests too, and forgets at a restart.
+        log = (FOLDER / "slurmctld.log").read_text(errors="replace")
+        return len(re.findall(r"_slurm_rpc_job_step_create\b.*StepId=.*usec=", log))
+
     def freeze_controller(self):
         self._daemons["slurmctld"].send_signal(signal.SIGSTOP)
 
@@ -160,14 +176,19 @@ class Slurm:
         until(lambda: self.admin("sinfo"), what="the controller")
 
     def stop_munge(self):
-        self._shut_down("munged")
+        for name in self._munge_hosts():
+            self._shut_down(name)
 
     def start_munge(self):
-        if "munged" in self._daemons:
-            return
-        files = [f"--{kind}-file={FOLDER}/munge.{kind}" for kind in ("key", "pid", "seed")]
-        self._launch("munged", "munged", "--foreground", "--force", *files)
-        until(lambda: self.admin("munge", "--no-input"), what="munge", every_s=0.05)
+        files = [f"--{kind}-file=/run/munge/munge.{kind}" for kind in ("pid", "seed")]
+        munged = ("munged", "--foreground", "--force", f"--key-file={FOLDER}/munge.key", *files)
+        for name, host in self._munge_hosts().items():
+            if name in self._daemons:
+                continue
+            admin = hosts.find(host).admin
+            admin("mkdir", "-p", "/run/munge")
+            self._launch(name, *munged, host=host)
+            until(partial(admin, "munge", "--no-input"), what=name, every_s=0.02)
 
     def logs(self):
         """The end of each daemon's log."""
@@ -179,17 +200,13 @@ class Slurm:
     def _configure(self):
         for name in ("state", *self.nodes):
             (FOLDER / name).mkdir(parents=True)
-        Path("/run/munge").mkdir(exist_ok=True)
         key = FOLDER / "munge.key"
         key.touch(mode=0o600)
         key.write_bytes(os.urandom(64))
         for number in range(GPUS_PER_NODE):
             (FOLDER / f"gpu{number}").touch()
         hardware = f"CPUs=128 RealMemory=256000 Gres=gpu:{GPUS_PER_NODE}"
-        nodes = "".join(
-            f"NodeName={node} Port={6820 + index} {hardware}\n"
-            for index, node in enumerate(self.nodes)
-        )
+        nodes = "".join(f"NodeName={node} {hardware}\n" for node in self.nodes)
         shutil.rmtree(CONFIG_FOLDER, ignore_errors=True)
         CONFIG_FOLDER.mkdir(exist_ok=True)
         for name, text in {
@@ -200,9 +217,34 @@ class Slurm:
         }.items():
             (CONFIG_FOLDER / name).write_text(text)
 
-    def _launch(self, name, *command):
+    def _dismantle(self):
+        for name in list(self._daemons):
+            end(self._daemons.pop(name))
+        self.hosts.stop()
+        seal.hide(*seal.SLURM_COMMANDS)
+        shutil.rmtree(FOLDER)
+
+    def _munge_hosts(self):
+        """Each host's own daemon tells Slurm where a job was submitted from."""
+        return {"munged": None} | {f"munged-{host.name}": host.name for host in self.hosts}
+
+    def _resume_nodes(self):
+        """Slurm stops using a node that was unplugged, until it hears from it again."""
+
+        def out_of_use():
+            rows = self.admin("sinfo", "--noheader", "--Node", "--format=%N %t").splitlines()
+            states = dict(row.split() for row in rows)
+            out = [node for node, state in states.items() if re.search(r"down|drain|\*", state)]
+            for node in out:
+                resume = ["scontrol", "update", f"NodeName={node}", "State=RESUME"]
+                subprocess.run(resume, capture_output=True, timeout=120)
+            return out
+
+        until(out_of_use, 180, "every node to be back", accept=lambda out: not out, every_s=1)
+
+    def _launch(self, name, *command, host=None):
         with open(FOLDER / f"{name}.log", "a") as log:
-            self._daemons[name] = subprocess.Popen(
+            self._daemons[name] = hosts.find(host).popen(
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
             )
 

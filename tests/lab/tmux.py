@@ -3,8 +3,10 @@
 import re
 import signal
 import tempfile
+from functools import cached_property
 from pathlib import Path
 
+from tests.lab import hosts
 from tests.lab.user import end
 from tests.lab.wait import until
 
@@ -20,7 +22,9 @@ set -s escape-time 0
 class Pane:
     """Runs a command as `user`. The last screen stays readable after the command ends."""
 
-    def __init__(self, user, *command, columns=120, rows=40, env=None):
+    def __init__(self, user, *command, columns=120, rows=40, env=None, host=None):
+        if host:
+            user = user.on(host)
         self._user = user
         self._socket = Path(tempfile.mktemp(dir=user.folder("tmux")))
         self._env = {"COLORTERM": "truecolor", **(env or {})}
@@ -29,7 +33,11 @@ class Pane:
         until(self._socket.exists, what="the tmux server", every_s=0.02)
         # Given a single word, tmux would hand it to a shell; `env` keeps it a program's name.
         self.tmux("new-session", "-d", "-x", columns, "-y", rows, "env", *command)
-        self.pid = int(self._show("pane_pid"))
+
+    @cached_property
+    def pid(self):
+        """The command's pid as pytest sees it. Ask while the command runs."""
+        return hosts.find(self._user.host).outer_pid(int(self._show("pane_pid")))
 
     def tmux(self, *arguments):
         return self._user.run("tmux", "-u", "-S", self._socket, *arguments, env=self._env).stdout

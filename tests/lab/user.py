@@ -1,6 +1,7 @@
-"""An ordinary user on the sealed login node."""
+"""An ordinary user inside the seal."""
 
 import contextlib
+import copy
 import json
 import os
 import signal
@@ -11,13 +12,17 @@ from pathlib import Path
 
 import psutil
 
-from tests.lab import seal
+from tests.lab import hosts, seal
 
 MAIN_BIN = Path(sys.prefix, "bin")
+USUAL_HOST = "login2"
 
 
 class User:
-    """Each instance has a new, empty home. Instances of one name share a uid, and so their jobs."""
+    """Each instance has a new, empty home. Instances of one name share a uid, and so their jobs.
+
+    Commands run on login2 while the lab of several hosts is up, and otherwise on the seal's host.
+    """
 
     def __init__(self, name="alice", *, path=(), env=None):
         seal.insist()
@@ -37,10 +42,11 @@ class User:
             "XDG_CACHE_HOME": self.home / ".cache",
             "XDG_CONFIG_HOME": self.home / ".config",
             "XDG_DATA_HOME": self.home / ".local/share",
-            "XDG_RUNTIME_DIR": self.folder("run"),
             "XDG_STATE_HOME": self.home / ".local/state",
             **(env or {}),
         }
+        self.folder("run")
+        self._chosen_host = None
         self._tidy_up = contextlib.ExitStack()
 
     def __enter__(self):
@@ -48,6 +54,27 @@ class User:
 
     def __exit__(self, *_):
         self.close()
+
+    def on(self, host):
+        """The same user on another host, with the same home, `env`, `path` and lifetime."""
+        hosts.find(host)  # A wrong name fails here, and not at the first command.
+        elsewhere = copy.copy(self)
+        elsewhere._chosen_host = host
+        return elsewhere
+
+    @property
+    def host(self):
+        """The name of the host where commands run, or None for the seal's own."""
+        if self._chosen_host is None and hosts.running():
+            return USUAL_HOST
+        return self._chosen_host
+
+    @property
+    def runtime_folder(self):
+        """XDG_RUNTIME_DIR, which no two hosts share."""
+        if self.host in (None, USUAL_HOST):
+            return self.home / "run"
+        return self.folder(f"run-{self.host}")
 
     def close(self):
         """End everything that this instance spawned."""
@@ -113,11 +140,12 @@ class User:
 
     def environment(self, extra=None):
         """The variables that a command gets. A value of None removes one."""
-        merged = {"PATH": ":".join(map(str, self.path)), **self.env, **(extra or {})}
+        usual = {"PATH": ":".join(map(str, self.path)), "XDG_RUNTIME_DIR": self.runtime_folder}
+        merged = {**usual, **self.env, **(extra or {})}
         return {name: str(value) for name, value in merged.items() if value is not None}
 
     def _start(self, command, env, cwd, **popen_options):
-        return subprocess.Popen(
+        return hosts.find(self.host).popen(
             [str(word) for word in command],
             env=self.environment(env),
             cwd=cwd or self.home,

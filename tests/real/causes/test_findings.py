@@ -129,7 +129,7 @@ def test_workers_killed_in_waves_are_churn(user, notebook, watched):
         before = live.workers()
         if watched:
             assert not findings_for(fresh_status(user, live.address), "churn", live.address), wave
-        for pid in live.run("import os; list(client.run(os.getpid).values())"):
+        for pid in live.worker_pids():
             os.kill(pid, signal.SIGKILL)
         until(
             live.workers, 90, "restarts", accept=lambda now, old=before: len(now.keys() - old) == 2

@@ -26,4 +26,4 @@ def hold_the_gil(session, workers=1):
 
 
 def worker_pids(session):
-    return sorted(session.run("import os; list(client.run(os.getpid).values())"))
+    return session.worker_pids()
