@@ -21,6 +21,10 @@ class Plan(NamedTuple):
     consequences: tuple[str, ...] = ()
     idle_seconds: float = 0.0  # a release spares jobs that have been idle for less
 
+    @property
+    def job_ids(self) -> tuple[str, ...]:
+        return tuple(step.view.job.id for step in self.steps)
+
     def without_doubtful(self) -> "Plan":
         return self._replace(steps=tuple(step for step in self.steps if not step.needs_yes))
 
@@ -32,6 +36,7 @@ class Outcome(NamedTuple):
     spared: tuple[tuple[str, str], ...] = ()  # job id and why
     failed: tuple[tuple[str, str], ...] = ()
     notes: tuple[str, ...] = ()
+    queue_unread: bool = False  # a job failed because its queue could not be read
 
 
 class TimeoutPlan(NamedTuple):

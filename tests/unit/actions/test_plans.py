@@ -2,10 +2,10 @@ import pytest
 
 from scalewatch.actions.enforcer_lock import EnforcerLocks
 from scalewatch.actions.planning import plan_cancel, plan_clean
-from scalewatch.actions.recheck import objection
+from scalewatch.actions.recheck import against_cleaning, why_spared
+from scalewatch.actions.release import against_releasing
 from scalewatch.actions.respawns import Respawns
 from scalewatch.analysis.idle import overdue
-from scalewatch.model.plans import Plan
 from scalewatch.monitor.shared import SharedFolder
 from tests.builders import NOW, Replay, job, launch, worker
 
@@ -42,7 +42,7 @@ def test_cancelling_says_what_is_lost():
 def test_the_recheck_of_a_cleanup(later, workers, why):
     planned = Replay().queue([OLD]).scheduler().views()["1"]
     fresh = Replay().queue([later]).scheduler(workers).views()["1"]
-    assert objection(Plan("clean"), planned, fresh, NOW) == why
+    assert why_spared(planned, fresh, against_cleaning) == why
 
 
 @pytest.mark.parametrize(
@@ -57,14 +57,14 @@ def test_the_recheck_of_a_release(between, why):
     replay = Replay().queue([OLD]).scheduler([RESTING]).wait(10).scheduler([RESTING])
     planned = replay.views()["1"]
     fresh = replay.wait(3).scheduler([between]).wait(9).scheduler([RESTING]).views()["1"]
-    assert objection(Plan("release", idle_seconds=5), planned, fresh, replay.now) == why
+    assert against_releasing(planned, fresh, replay.now, 5) == why
 
 
 def test_idleness_that_cannot_be_trusted_allows_a_release_only_by_hand():
     replay = Replay().queue([OLD]).scheduler([RESTING._replace(worked=None)])
     view = replay.views()["1"]
-    assert objection(Plan("release"), view, view, NOW) == ""
-    assert "pass unseen" in objection(Plan("release", idle_seconds=5), view, view, NOW + 60)
+    assert against_releasing(view, view, NOW, 0) == ""
+    assert "pass unseen" in against_releasing(view, view, NOW + 60, 5)
 
 
 def test_a_timeout_takes_the_longest_idle_and_keeps_some():
