@@ -50,6 +50,9 @@ class JobView(NamedTuple):
     read_at: float = 0.0  # of the queue reading that `job` is from
     awaiting_queue: bool = False  # its worker has just left, and it has probably ended too
     seen_inside: str = ""  # what the probe saw in it, or why it could not look
+    other_work: str = ""  # what it does besides its workers, which ending it would lose
+    unproven: str = ""  # for a presumed job, what is missing from a proof
+    gone_seconds: float = 0.0  # for an orphan, how long its scheduler has been seen not to answer
     ended_by_us: bool = False  # the action log shows that scalewatch ended it
 
     @property

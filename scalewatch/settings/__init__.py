@@ -25,6 +25,8 @@ class Settings(NamedTuple):
     floor_seconds: float = 0.0  # the site's least time between queue readings
     read_only: bool = False
     read_only_because: str = ""
+    no_probe: bool = False
+    no_probe_because: str = ""
     ascii: bool = False
     bell: bool = False
     mouse: bool = True

@@ -116,6 +116,7 @@ OPTIONS = (
     Option("interval", "interval_seconds", _interval, "DURATION",
            "time between queue readings (15s, slowing to 60s when quiet)"),
     Option("read_only", "read_only", _switch, "", "never cancel, release or change anything"),
+    Option("no_probe", "no_probe", _switch, "", "never start a step to look inside your jobs"),
     Option("ascii", "ascii", _switch, "", "draw with plain characters"),
     Option("bell", "bell", _switch, "", "ring the bell at a new zombie or finding"),
     Option("no_mouse", "mouse", lambda text: not _switch(text), "",

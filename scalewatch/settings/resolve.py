@@ -42,15 +42,8 @@ def resolve(flags: Mapping[str, object]) -> Settings:
             own[option.field] = _read(option, typed, option.flag)
     merged = {field: value for layer in (*sites.values(), own) for field, value in layer.items()}
     settings = Settings(**merged)
-    reasons = [
-        f"the site made scalewatch read-only in {p}" for p in sites if sites[p].get("read_only")
-    ]
-    reasons += ["--user only watches"] * bool(settings.user)
-    reasons += ["scalewatch was started read-only"] * settings.read_only
-    # The file that could not be read may be the one that says read_only.
-    reasons += [f"scalewatch is read-only, since your settings cannot be read: {unread}"] * bool(
-        unread
-    )
+    read_only_because = _why_read_only(settings, sites, unread)
+    no_probe_because = _why_no_probe(settings, sites) or read_only_because
     if settings.namespace and settings.all_namespaces:
         if flags.get("namespace") and flags.get("all_namespaces"):
             raise UsageError("give --namespace or --all-namespaces, not both")
@@ -62,9 +55,31 @@ def resolve(flags: Mapping[str, object]) -> Settings:
         grace_chosen="grace_seconds" in own,
         zombie_after_chosen="zombie_after_seconds" in own,
         floor_seconds=max((layer.get(FLOOR.field, 0.0) for layer in sites.values()), default=0.0),
-        read_only=bool(reasons),
-        read_only_because=reasons[0] if reasons else "",
+        read_only=bool(read_only_because),
+        read_only_because=read_only_because,
+        no_probe=bool(no_probe_because),
+        no_probe_because=no_probe_because,
     )
+
+
+def _why_read_only(settings: Settings, sites: Mapping[str, _Layer], unread: str) -> str:
+    for path, site in sites.items():
+        if site.get("read_only"):
+            return f"the site made scalewatch read-only in {path}"
+    if settings.user:
+        return "--user only watches"
+    if settings.read_only:
+        return "scalewatch was started read-only"
+    if unread:  # that file may be the one that says read_only
+        return f"scalewatch is read-only, since your settings cannot be read: {unread}"
+    return ""
+
+
+def _why_no_probe(settings: Settings, sites: Mapping[str, _Layer]) -> str:
+    for path, site in sites.items():
+        if site.get("no_probe"):
+            return f"the site turned the probe off in {path}"
+    return "you turned the probe off" if settings.no_probe else ""
 
 
 def _read(option: Option, typed: object, where: str) -> object:
