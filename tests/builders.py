@@ -17,6 +17,7 @@ from scalewatch.model.readings import (
     SchedulerReading,
 )
 from scalewatch.model.workers import SchedulerSnapshot, Worker
+from scalewatch.monitor.flat_jobs import split
 
 NOW = 1_800_000_000.0
 ADDRESS = "tcp://192.0.2.1:8786"
@@ -36,7 +37,15 @@ def job(id, state="running", **fields):
     defaults |= {"script_key": id, "run": "1"}
     if state in ("running", "ended"):
         defaults |= {"hosts": ("n1",), "run_seconds": 600.0, "logs": (f"{id}.log",)}
-    return Job(id=id, state=state, **(defaults | fields))
+    return changed(Job(id, "", "", state), **(defaults | fields))
+
+
+def changed(job, **fields):
+    """As `job._replace`, but a field of a part goes by its flat name too, as in the history."""
+    core, parts = split(fields)
+    whole_parts = {name: fields[name] for name in fields if name in Job._fields}
+    job = job._replace(**(core | whole_parts))
+    return job._replace(**{name: getattr(job, name)._replace(**parts[name]) for name in parts})
 
 
 def launch(id, **fields):

@@ -97,7 +97,7 @@ class Adapter:
         """The queue and the job, once it is in one of these states and not staging."""
 
         def reached(pair):
-            return pair and pair[1].state in states and not pair[1].staging
+            return pair and pair[1].state in states and not pair[1].status.staging
 
         what = f"{job_id} to be {' or '.join(states)}"
         return until(lambda: self.listing().get(job_id), 90, what, accept=reached, every_s=0.5)
@@ -127,8 +127,9 @@ class Contract:
         assert ref.batch == job.batch == driver.batch
         assert job.own
         assert all([job.handle, job.script_key, job.run, job.hosts or job.addresses])
-        assert 0 <= job.run_seconds < 600
-        assert (job.failed, job.leaving, job.forbidden) == (False, False, "")
+        assert 0 <= job.times.run_seconds < 600
+        assert (job.status.failed, job.status.leaving) == (False, False)
+        assert not job.cancelling.forbidden
 
     def test_other_peoples_text_arrives_clean(self, worker):
         assert [text for text in strings_in(worker[1]) if not text.isprintable()] == []
@@ -150,8 +151,8 @@ class Contract:
     def test_a_waiting_job_says_why_and_can_be_cancelled(self, driver, adapter):
         job_id = driver.submit_waiting()
         ref, job = adapter.wait_for(job_id, "queued", "held")
-        assert job.reason
-        assert job.run_seconds == 0
+        assert job.status.reason
+        assert job.times.run_seconds == 0
         assert adapter.cancel(ref, [job], "a test") == {}
         until(lambda: not driver.is_live(job_id), what="it to leave the queue")
 
@@ -165,7 +166,7 @@ class Contract:
         until(
             lambda: adapter.listing().get(job.id),
             what="the listing to show that it ended",
-            accept=lambda pair: not pair or pair[1].state == "ended" or pair[1].leaving,
+            accept=lambda pair: not pair or pair[1].state == "ended" or pair[1].status.leaving,
         )
         assert set(adapter.cancel(ref, [job], "once more")) <= {job.id}
         assert driver.is_live(worker[1].id)

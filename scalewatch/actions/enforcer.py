@@ -144,7 +144,7 @@ class Enforcer:
             view.job.id
             for view in views
             if now >= self._retries.get(view.job.id, (0.0, 0.0))[0]
-            and not view.job.cancel_needs_yes
+            and not view.job.cancelling.needs_yes
         ]
 
     def _release(self, job_ids: Sequence[str], seconds: float) -> None:

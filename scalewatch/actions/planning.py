@@ -21,8 +21,8 @@ def plan_clean(assessment: Assessment) -> Plan:
         dead = cluster.counts.get("orphan", 0) + cluster.counts.get("zombie", 0)
         for view in cluster.jobs[:dead]:
             if view.cleanable:
-                needs_yes = view.presumed or view.job.cancel_needs_yes
-                note = _note(view.why, view.job.cancel_note)
+                needs_yes = view.presumed or view.job.cancelling.needs_yes
+                note = _note(view.why, view.job.cancelling.note)
                 steps.append(Step(cluster.id, view, note, needs_yes))
             else:
                 left_out.append((view.job.id, view.kept_because))
@@ -33,10 +33,10 @@ def plan_cancel(assessment: Assessment, job_ids: Collection[str]) -> Plan:
     steps, left_out = [], []
     for cluster, view in chosen(assessment, job_ids):
         job = view.job
-        if job.state == "ended" or job.forbidden:
-            left_out.append((job.id, job.forbidden or "it has already ended"))
+        if job.state == "ended" or job.cancelling.forbidden:
+            left_out.append((job.id, job.cancelling.forbidden or "it has already ended"))
         else:
-            note = _note(*_losses(view), job.cancel_note) or "no worker, so no work is lost"
+            note = _note(*_losses(view), job.cancelling.note) or "no worker, so no work is lost"
             steps.append(Step(cluster.id if cluster else "", view, note, needs_yes=True))
     return Plan("cancel", tuple(steps), tuple(left_out), _replacements(steps))
 
@@ -55,9 +55,9 @@ def plan_release(monitor: Monitor, job_ids: Collection[str], idle_seconds: float
         note = _note(
             f"idle for {long_duration(idle_for)}",
             holds and f"holds {holds}, to be moved first",
-            view.job.cancel_note,
+            view.job.cancelling.note,
         )
-        steps.append(Step(cluster.id, view, note, view.job.cancel_needs_yes))
+        steps.append(Step(cluster.id, view, note, view.job.cancelling.needs_yes))
         going.setdefault(cluster.id, []).append(view)
     consequences = [
         line

@@ -17,7 +17,7 @@ def why_spared(planned: JobView, fresh: JobView, objection: Objection) -> str:
 
 
 def against_any_action(before: Job, job: Job) -> str:
-    if job.state == "ended" or job.leaving:
+    if job.state == "ended" or job.status.leaving:
         return "it has ended already"
     was_running = before.state == "running"
     # A waiting job's handle can change when it starts.
@@ -32,7 +32,7 @@ def against_cancelling(planned: JobView, fresh: JobView) -> str:
     # For an unknown job, the user was already told that it may be doing work.
     if fresh.workers and not planned.workers and planned.verdict != "unknown":
         return "a worker of its has joined since"
-    return fresh.job.forbidden
+    return fresh.job.cancelling.forbidden
 
 
 def against_cleaning(planned: JobView, fresh: JobView) -> str:

@@ -85,7 +85,7 @@ def _release_from(run: Run, cluster: ClusterView, views: Sequence[JobView]) -> N
         run.ledger.note(answer.message)
         if answer.then == "wait":
             left_to_owner.append(view)
-        elif answer.then == "cancel" or view.job.respawns:
+        elif answer.then == "cancel" or view.job.cancelling.auto_restarts:
             # A job that restarts its own process would only join again while we waited.
             to_cancel.append(view)
         else:
@@ -124,7 +124,7 @@ def _still_without_workers(run: Run, views: Sequence[JobView], was: ClusterView)
             run.ledger.fail_unread(job_id, unchecked)
             continue
         cluster, view = fresh_jobs[job_id]
-        if view.job.state == "ended" or view.job.leaving:
+        if view.job.state == "ended" or view.job.status.leaving:
             run.ledger.done(job_id)
         elif cluster is None or cluster.scheduler != "up":
             run.ledger.fail(job_id, unchecked)

@@ -19,7 +19,7 @@ def _cluster(monitor: Monitor, cluster_id: str) -> ClusterView | None:
 
 
 def _job_with_setting(cluster: ClusterView) -> Job | None:
-    return next((view.job for view in cluster.live if view.job.idle_setting), None)
+    return next((view.job for view in cluster.live if view.job.autoscaling.idle_setting), None)
 
 
 def plan_timeout(monitor: Monitor, cluster_id: str, seconds: float | None) -> TimeoutPlan:
@@ -34,7 +34,7 @@ def plan_timeout(monitor: Monitor, cluster_id: str, seconds: float | None) -> Ti
     going = overdue(cluster, seconds, monitor.assessment.taken_at)
     wait = long_duration(seconds)
     if live:
-        setting = job.idle_setting if job else "the autoscaler's own idle timeout"
+        setting = job.autoscaling.idle_setting if job else "the autoscaler's own idle timeout"
         lines = [f"Changes {setting}: it will remove workers that are idle for {wait}."]
     else:
         lines = [f"Jobs idle for {wait} are released while a pane or `guard --idle saved` runs."]

@@ -28,7 +28,7 @@ def check_queue(queue: QueueSource, jobs: Sequence[Job], since: float) -> QueueC
 
 
 def _has_left(job: Job, listed: Job | None) -> bool:
-    if listed is None or listed.state == "ended" or listed.leaving:
+    if listed is None or listed.state == "ended" or listed.status.leaving:
         return True
     # Either can change when a job starts. When both have, another job has taken its id.
     return listed.handle != job.handle and listed.script_key != job.script_key

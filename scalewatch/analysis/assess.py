@@ -125,7 +125,14 @@ def _jobs_it_asked_for(reading: SchedulerReading) -> list[PlacedJob]:
     launch = Launch(target.engine, other_work="only its scheduler has listed it")
     forbidden = "no batch system that scalewatch reads lists it"
     return [
-        PlacedJob(job._replace(forbidden=job.forbidden or forbidden), launch, queue, target)
+        PlacedJob(
+            job._replace(
+                cancelling=job.cancelling._replace(forbidden=job.cancelling.forbidden or forbidden)
+            ),
+            launch,
+            queue,
+            target,
+        )
         for job in reading.state.snapshot.jobs
     ]
 

@@ -132,12 +132,12 @@ def _offset(view: JobView, zone_seconds: float) -> float | None:
     stamp = log.last_stamp_epoch - zone_seconds
     by_file = None if log.modified_epoch is None else stamp - log.modified_epoch
     # Truly the line was written while the job ran.
-    began = job.started_epoch or view.started_at
-    most, least = stamp - began, stamp - began - job.run_seconds
+    began = job.times.started_epoch or view.started_at
+    most, least = stamp - began, stamp - began - job.times.run_seconds
     if by_file is not None and least - _JOB_END_SECONDS <= by_file <= most + _NOISE_SECONDS:
         return by_file
     # Some file systems, such as Lustre, date a file by the clock of the node that wrote it.
-    if job.run_seconds > _JOB_END_SECONDS:
+    if job.times.run_seconds > _JOB_END_SECONDS:
         return least if job.state == "ended" else None
     return 0.0 if least <= 0 <= most else (least + most) / 2
 

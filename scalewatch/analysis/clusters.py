@@ -162,7 +162,7 @@ def _waiting(group: JobGroup, members: Members, up: bool, rules: Rules) -> _ByVe
 
 def _ended(group: JobGroup, join_history: JoinHistory, rules: Rules) -> _ByVerdict:
     def judge() -> _ByVerdict:
-        newest_first = sorted(group.jobs, key=lambda placed: placed.job.ended_seconds_ago)
+        newest_first = sorted(group.jobs, key=lambda placed: placed.job.times.ended_seconds_ago)
         return {
             "ended": [verdicts.ended(p, join_history.has_joined(p), rules) for p in newest_first]
         }

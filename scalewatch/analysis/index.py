@@ -43,7 +43,7 @@ class QueueIndex:
         others, needing_room = [], []
         twin, group = None, JobGroup()  # of the last waiting job, which the next is usually like
         for job, launch in placement.worker_jobs(queue) if queue.state else ():
-            if job.need and job.own and job.state == "queued":
+            if job.wants.need and job.own and job.state == "queued":
                 needing_room.append(job)
             if launch is None:
                 if job.state != "ended" and not queue.ref.local:
@@ -61,7 +61,7 @@ class QueueIndex:
                 if launch.runs_scheduler:
                     self.scheduler_jobs_waiting.append(placed)
         self.others, self.needing_room = tuple(others), tuple(needing_room)
-        self.waits_for_resources = any(job.need == "resources" for job in needing_room)
+        self.waits_for_resources = any(job.wants.need == "resources" for job in needing_room)
         self.jobs_with_logs = [job for job, _ in self.started if job.logs]
         all_jobs = queue.state.jobs if queue.state else ()
         self._shared_logs = placement.shared_logs(

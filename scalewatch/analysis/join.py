@@ -121,7 +121,7 @@ def _room(placed: PlacedJob, shares: Mapping[str, Share]) -> int | None:
 def _may_hide_workers(placed: PlacedJob) -> bool:
     """Whether it could have a worker that no exact evidence would show."""
     job = placed.job
-    if job.staging or job.down_seconds is not None:
+    if job.status.staging or job.status.down_seconds is not None:
         return False
     logged = placed.log is not None and placed.log.worker_addresses
     return not (placed.launch.names or job.addresses or logged)

@@ -33,7 +33,11 @@ class JoinHistory:
         """Names are reused, so only moves during this run count."""
         logged = placed.log.worker_addresses if placed.log else ()
         start = placed.started_at - 1
-        end = start + placed.job.run_seconds + 2 if placed.job.state == "ended" else float("inf")
+        end = (
+            start + placed.job.times.run_seconds + 2
+            if placed.job.state == "ended"
+            else float("inf")
+        )
         return [
             event
             for mark in (*placed.launch.names, *logged, *placed.job.addresses)

@@ -33,7 +33,7 @@ def prove_gone(
         seen_alive = seen_alive and _had_a_worker_there(placed, reading)
     proof = _by_the_rules(placed, reading, scheduler_jobs, rules, seen_alive)
     registered = placed.log is not None and placed.log.has_registered and log_is_current(placed)
-    old = job.state == "running" and job.run_seconds >= rules.zombie_after_seconds
+    old = job.state == "running" and job.times.run_seconds >= rules.zombie_after_seconds
     ended = stamp.failure.kind in ("ended", "vacant")
     if proof.gone and not (placed.launch.launcher or seen_alive or registered or old or ended):
         wait = long_duration(rules.zombie_after_seconds)
@@ -58,8 +58,11 @@ def _by_the_rules(
     if kind in ("no-listener", "ended") or (kind == "no-private-listener" and local):
         return Proof(message)
     if kind == "vacant":
-        if job.down_seconds is not None and job.down_seconds >= rules.zombie_after_seconds:
-            down = long_duration(job.down_seconds)
+        if (
+            job.status.down_seconds is not None
+            and job.status.down_seconds >= rules.zombie_after_seconds
+        ):
+            down = long_duration(job.status.down_seconds)
             return Proof(f"{message}, and this job has not been running for {down}", "", True)
         return Proof(lacking="its scheduler may be somewhere that cannot be seen from here")
     if kind not in REFUSALS:
@@ -89,10 +92,12 @@ def _log_ends_without_scheduler(placed: PlacedJob) -> bool:
 def _ended_scheduler_job(
     placed: PlacedJob, reading: SchedulerReading, scheduler_jobs: Sequence[PlacedJob]
 ) -> str:
-    if any(other.job.state != "ended" or other.job.respawns for other in scheduler_jobs):
+    if any(
+        other.job.state != "ended" or other.job.cancelling.auto_restarts for other in scheduler_jobs
+    ):
         return ""
     for other in scheduler_jobs:
-        ended_at = other.read_at - other.job.ended_seconds_ago
+        ended_at = other.read_at - other.job.times.ended_seconds_ago
         outlived = (reading.stamp.good_at or 0.0) > ended_at + 5
         if not other.doubt and not outlived and placed.submitted_at <= ended_at:
             return other.job.id
@@ -114,10 +119,10 @@ def log_is_current(placed: PlacedJob) -> bool:
     A requeued job may append to its old log, whose last words are then the previous run's.
     """
     log, job = placed.log, placed.job
-    if log is None or log.error or job.paused_seconds:
+    if log is None or log.error or job.times.paused_seconds:
         return False
-    if job.started_epoch is None or log.last_stamp_epoch is None:
+    if job.times.started_epoch is None or log.last_stamp_epoch is None:
         return job.restarts == 0
     if log.cause == "tls-clock-skew":  # its timestamps are wrong by definition
         return job.restarts == 0
-    return log.last_stamp_epoch >= job.started_epoch - 2
+    return log.last_stamp_epoch >= job.times.started_epoch - 2

@@ -46,7 +46,9 @@ class PlacedJob(NamedTuple):
         launch, job = self.launch, self.job
         if launch.workers is None:
             return None
-        copies = {"job": 1, "task": job.tasks, "node": job.node_count}[launch.per]
+        copies = {"job": 1, "task": job.resources.tasks, "node": job.resources.node_count}[
+            launch.per
+        ]
         return launch.workers * max(0, copies - launch.reserved)
 
     @property
@@ -137,9 +139,9 @@ def own_log(job: Job, logs: Mapping[str, LogFacts], shared: set[str]) -> LogFact
 
 
 def _predates(log: LogFacts, job: Job) -> bool:
-    if log.modified_epoch is None or job.started_epoch is None or not log.last_lines:
+    if log.modified_epoch is None or job.times.started_epoch is None or not log.last_lines:
         return False
-    return log.modified_epoch < job.started_epoch - _ROUNDING_SECONDS
+    return log.modified_epoch < job.times.started_epoch - _ROUNDING_SECONDS
 
 
 def place(job: Job, launch: Launch, queue: QueueReading, log: LogFacts | None = None) -> PlacedJob:
@@ -161,9 +163,9 @@ def place(job: Job, launch: Launch, queue: QueueReading, log: LogFacts | None = 
 
 def _last_words_predate(log: LogFacts | None, job: Job) -> bool:
     """As in an appended log, to which this run has so far added only lines without a time."""
-    if log is None or log.last_stamp_epoch is None or job.started_epoch is None:
+    if log is None or log.last_stamp_epoch is None or job.times.started_epoch is None:
         return False
-    return log.last_stamp_epoch < job.started_epoch - _ROUNDING_SECONDS
+    return log.last_stamp_epoch < job.times.started_epoch - _ROUNDING_SECONDS
 
 
 def _logged_address(launch: Launch, log: LogFacts | None) -> str:
@@ -181,9 +183,11 @@ def _logged_address(launch: Launch, log: LogFacts | None) -> str:
 def _filed_address(job: Job, launch: Launch, file: SchedulerFile | None) -> tuple[str, str]:
     if file is None:
         return "", f"its scheduler file {launch.scheduler_file} is missing or unreadable"
-    if job.started_epoch is None:
+    if job.times.started_epoch is None:
         return file.address, "it will use whatever its scheduler file says when it starts"
-    written_by = job.started_epoch + (job.run_seconds if launch.runs_scheduler else 0) + 1
+    written_by = (
+        job.times.started_epoch + (job.times.run_seconds if launch.runs_scheduler else 0) + 1
+    )
     if launch.runs_scheduler and job.state == "running":
         return file.address, ""
     if file.modified_epoch > written_by:

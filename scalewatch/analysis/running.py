@@ -126,8 +126,8 @@ def _absent(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
         return queue_unread(placed)
     if placed.doubt:
         return unknown(placed, placed.doubt)._replace(advice=log_advice(placed))
-    if job.suspended or job.leaving:
-        return unknown(placed, "suspended" if job.suspended else "already ending")
+    if job.status.suspended or job.status.leaving:
+        return unknown(placed, "suspended" if job.status.suspended else "already ending")
     if join_history.left_at(placed) > placed.read_at:
         why = "its worker has just left; waiting for the next queue reading"
         return plain_view(placed, "unknown", why)._replace(awaiting_queue=True)
@@ -140,8 +140,8 @@ def _absent(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
     age = min(scheduler.read_at - placed.started_at, most)
     fatal = _is_fatal(placed)
     doubt = _zombie_doubt(placed, scheduler, fatal) if age >= rules.grace_seconds else ""
-    if age < rules.grace_seconds or (job.staging and not fatal):
-        view = diagnosed(plain_view(placed, "starting", job.reason or "no worker yet"))
+    if age < rules.grace_seconds or (job.status.staging and not fatal):
+        view = diagnosed(plain_view(placed, "starting", job.status.reason or "no worker yet"))
     elif placed.launch.runs_scheduler:
         view = diagnosed(plain_view(placed, "partial", "runs the scheduler, but no worker", absent))
     elif fatal and not doubt:

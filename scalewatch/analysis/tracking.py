@@ -17,12 +17,14 @@ def track_jobs(before: Sequence[Job], jobs: Sequence[Job], elapsed: float) -> tu
     tracked = list(jobs)
     for position, job in enumerate(jobs):
         same = earlier.pop(job.id, None)
-        if job.state == "ended" or job.paused_seconds:
+        if job.state == "ended" or job.times.paused_seconds:
             tracked[position] = _carried_over(same, job, elapsed)
     gone = [_after_leaving(job, elapsed) for job in earlier.values()]
-    gone.sort(key=lambda job: job.ended_seconds_ago)
+    gone.sort(key=lambda job: job.times.ended_seconds_ago)
     return tuple(
-        job for job in (*tracked, *gone[:_MOST_ENDED]) if job.ended_seconds_ago < REMEMBER_SECONDS
+        job
+        for job in (*tracked, *gone[:_MOST_ENDED])
+        if job.times.ended_seconds_ago < REMEMBER_SECONDS
     )
 
 
@@ -30,24 +32,35 @@ def _carried_over(before: Job | None, job: Job, elapsed: float) -> Job:
     if job.state == "ended" and before is not None and before.script_key == job.script_key:
         # Some systems forget where a job ran, and what it wrote, as soon as it ends.
         return job._replace(hosts=job.hosts or before.hosts, logs=job.logs or before.logs)
-    if job.state != "running" or not job.paused_seconds:
+    if job.state != "running" or not job.times.paused_seconds:
         return job
     undisturbed = (
         before is not None
         and before.run == job.run
-        and not before.suspended
-        and abs(before.paused_seconds - job.paused_seconds) <= _SAME_PAUSE_SECONDS
+        and not before.status.suspended
+        and abs(before.times.paused_seconds - job.times.paused_seconds) <= _SAME_PAUSE_SECONDS
     )
-    return job._replace(run_seconds=before.run_seconds + elapsed if before and undisturbed else 0.0)
+    return job._replace(
+        times=job.times._replace(
+            run_seconds=before.times.run_seconds + elapsed if before and undisturbed else 0.0
+        )
+    )
 
 
 def _after_leaving(job: Job, elapsed: float) -> Job:
     if job.state == "ended":
-        return job._replace(ended_seconds_ago=job.ended_seconds_ago + elapsed)
+        return job._replace(
+            times=job.times._replace(ended_seconds_ago=job.times.ended_seconds_ago + elapsed)
+        )
     # It left at some time since the last reading; the earliest is assumed.
-    reason = job.reason if job.cause else ""
+    reason = job.status.reason if job.status.cause else ""
     return job._replace(
-        state="ended", ended_seconds_ago=elapsed, reason=reason, need="", addresses=(), pins=""
+        state="ended",
+        addresses=(),
+        times=job.times._replace(ended_seconds_ago=elapsed, left_seconds=None),
+        status=job.status._replace(reason=reason),
+        wants=job.wants._replace(need=""),
+        autoscaling=job.autoscaling._replace(pins=""),
     )
 
 

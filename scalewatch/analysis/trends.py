@@ -21,8 +21,10 @@ def with_trends(cluster: ClusterView, reading: SchedulerReading | None, now: flo
         jobs_history=_jobs_history(ran, now, span),
         workers_history=_workers_history(reading, now, span),
         history_seconds=span,
-        core_hours_lost=sum(v.job.cpus * v.without_worker_seconds for v in wasteful) / 3600,
-        gpu_hours_lost=sum(v.job.gpus * v.without_worker_seconds for v in wasteful) / 3600,
+        core_hours_lost=sum(v.job.resources.cpus * v.without_worker_seconds for v in wasteful)
+        / 3600,
+        gpu_hours_lost=sum(v.job.resources.gpus * v.without_worker_seconds for v in wasteful)
+        / 3600,
     )
 
 
@@ -48,7 +50,9 @@ def _counted_back(
 def _jobs_history(jobs: Sequence[JobView], now: float, span: float) -> tuple[int, ...]:
     """From the running and ended jobs' own times, so it is there on the first frame."""
     changes = [(view.started_at, 1) for view in jobs]
-    changes += [(v.read_at - v.job.ended_seconds_ago, -1) for v in jobs if v.job.state == "ended"]
+    changes += [
+        (v.read_at - v.job.times.ended_seconds_ago, -1) for v in jobs if v.job.state == "ended"
+    ]
     running = sum(view.job.state == "running" for view in jobs)
     return tuple(_counted_back(running, changes, now, span))
 

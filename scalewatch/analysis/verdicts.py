@@ -8,7 +8,14 @@ from scalewatch.analysis.placement import PlacedJob
 from scalewatch.model.assessment import JobView, Rules, Verdict
 from scalewatch.model.words import clock_time
 
-_SAID_OF_WAITING = attrgetter("state", "reason", "start_in_seconds", "cause", "tasks", "node_count")
+_SAID_OF_WAITING = attrgetter(
+    "state",
+    "status.reason",
+    "times.start_in_seconds",
+    "status.cause",
+    "resources.tasks",
+    "resources.node_count",
+)
 
 
 def plain_view(placed: PlacedJob, verdict: Verdict, why: str, *evidence: str) -> JobView:
@@ -42,21 +49,21 @@ def with_cause_as_why(view: JobView) -> JobView:
 
 def ended(placed: PlacedJob, has_joined: bool, rules: Rules) -> JobView:
     job, log = placed.job, placed.log
-    view = with_cause_as_why(plain_view(placed, "ended", job.reason or "left the queue"))
-    if not job.hosts and not job.failed:
+    view = with_cause_as_why(plain_view(placed, "ended", job.status.reason or "left the queue"))
+    if not job.hosts and not job.status.failed:
         return view._replace(why="cancelled while it was queued" if view.cause else view.why)
-    went_wrong = job.failed or view.cause not in (None, "cancelled")
+    went_wrong = job.status.failed or view.cause not in (None, "cancelled")
     told = log is not None and bool(log.last_lines)
     # Without a log, only a short life suggests that it never joined; a time limit never does.
-    never_joined = not has_joined and (told or job.run_seconds < rules.grace_seconds)
+    never_joined = not has_joined and (told or job.times.run_seconds < rules.grace_seconds)
     if view.cause in ("scheduler-lost", "heartbeat-lost") or (
         view.cause == "walltime" and not told
     ):
         never_joined = False
     failed_start = went_wrong and never_joined and placed.expected != 0
-    if job.failed and not view.cause:
+    if job.status.failed and not view.cause:
         view = view._replace(evidence=log.last_lines[-3:] if log else (), advice=log_advice(placed))
-    lost = job.run_seconds if failed_start else 0.0
+    lost = job.times.run_seconds if failed_start else 0.0
     return view._replace(failed_start=failed_start, without_worker_seconds=lost)
 
 
@@ -69,25 +76,27 @@ def waiting(placed: PlacedJob, twin: JobView | None = None) -> JobView:
         and _SAID_OF_WAITING(twin.job) == _SAID_OF_WAITING(job)
     ):
         return tuple.__new__(JobView, (job, *twin[1:]))
-    why = job.reason or job.state
-    if job.start_in_seconds is not None:
-        why += f"; expected to start by {clock_time(placed.read_at + job.start_in_seconds)}"
+    why = job.status.reason or job.state
+    if job.times.start_in_seconds is not None:
+        why += f"; expected to start by {clock_time(placed.read_at + job.times.start_in_seconds)}"
     view = plain_view(placed, "held" if job.state == "held" else "queued", why)
-    return diagnosed(view) if job.cause else view
+    return diagnosed(view) if job.status.cause else view
 
 
 def orphan(placed: PlacedJob, proof: Proof) -> JobView:
     if placed.queue.stamp.failure:
         return queue_unread(placed)
-    why = "its scheduler is gone" + "; it is already ending" * placed.job.leaving
+    why = "its scheduler is gone" + "; it is already ending" * placed.job.status.leaving
     view = plain_view(placed, "orphan", why, proof.gone)
-    if placed.job.state == "running" or placed.job.cause:
+    if placed.job.state == "running" or placed.job.status.cause:
         view = diagnosed(view)
     if placed.job.state == "running":
         last_heard = placed.log.modified_epoch if placed.log and placed.log.has_registered else None
         # Only a measure of waste: nothing is decided by it.
-        since_joined = placed.read_at - last_heard if last_heard else placed.job.run_seconds
-        view = view._replace(without_worker_seconds=max(0, min(since_joined, view.job.run_seconds)))
+        since_joined = placed.read_at - last_heard if last_heard else placed.job.times.run_seconds
+        view = view._replace(
+            without_worker_seconds=max(0, min(since_joined, view.job.times.run_seconds))
+        )
     return cleanable_if_allowed(view)
 
 
@@ -106,13 +115,13 @@ def obstacle_to_ending(view: JobView) -> str:
     job, launch = view.job, view.launch
     if not job.own:
         return "it is not yours"
-    if job.leaving:
+    if job.status.leaving:
         return "it is already ending"
     if launch.runs_scheduler:
         return "it also runs the scheduler"
     if not launch.worker_only:
         return f"it does other work too{launch.other_work and ': '}{launch.other_work}"
-    return job.forbidden
+    return job.cancelling.forbidden
 
 
 def cleanable_if_allowed(view: JobView) -> JobView:

@@ -11,7 +11,7 @@ from scalewatch.batch.base import BatchSystem
 from scalewatch.host.private import host_name
 from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError
-from scalewatch.model.jobs import Job, Presence, Queue, QueueRef, Script
+from scalewatch.model.jobs import Job, Presence, Queue, QueueRef, Resources, Script, Status, Times
 from scalewatch.settings import Settings
 
 if TYPE_CHECKING:
@@ -184,7 +184,6 @@ def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
         script_key=handle,
         run=handle,
         folder=sanitize(process.cwd(), 4096),
-        cpus=1,
         hosts=(host,),
         addresses=tuple(sorted(endpoints)),
         variables=(
@@ -192,7 +191,10 @@ def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
             *((n, sanitize(env[n])) for n in ("HOME", "USER") if n in env),
         ),
         logs=tuple(sanitize(path, 4096) for path in dict.fromkeys(files))[:2],
-        run_seconds=round(max(0.0, time.time() - process.create_time()), 1),
-        started_epoch=process.create_time(),
-        suspended=process.status() == psutil.STATUS_STOPPED,
+        resources=Resources(cpus=1),
+        times=Times(
+            run_seconds=round(max(0.0, time.time() - process.create_time()), 1),
+            started_epoch=process.create_time(),
+        ),
+        status=Status(suspended=process.status() == psutil.STATUS_STOPPED),
     )

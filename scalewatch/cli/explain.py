@@ -125,7 +125,7 @@ def _about_job(settings: Settings, what: str) -> Answer:
         assessment = read_once(monitor)
     view = _find(assessment, what)
     headline = f"Job {view.job.id} ({view.verdict}): {view.why}"
-    failed = view.verdict in TROUBLE or view.job.failed or view.failed_start
+    failed = view.verdict in TROUBLE or view.job.status.failed or view.failed_start
     logged = causes.decide(view.job, view.log) if view.workers else None
     if cause := view.cause or (logged and logged.cause):
         advice = view.advice or causes.fix(cause, view.launch, view.job)

@@ -93,7 +93,9 @@ def _cluster(cluster: ClusterView, assessment: Assessment) -> Iterator[str]:
 
 def _is_troubled(view: JobView) -> bool:
     has_cause = view.cause not in (None, "cancelled")
-    return view.verdict in TROUBLE or view.verdict == "unknown" or view.job.failed or has_cause
+    return (
+        view.verdict in TROUBLE or view.verdict == "unknown" or view.job.status.failed or has_cause
+    )
 
 
 def _evidence(troubled: Iterable[JobView]) -> Iterator[str]:

@@ -66,8 +66,8 @@ class JobView(NamedTuple):
     def age_seconds(self, now: float) -> float:
         """Time running, or waiting, or since it ended."""
         job = self.job
-        at_reading = {"running": job.run_seconds, "ended": job.ended_seconds_ago}
-        return at_reading.get(job.state, job.wait_seconds) + max(0.0, now - self.read_at)
+        at_reading = {"running": job.times.run_seconds, "ended": job.times.ended_seconds_ago}
+        return at_reading.get(job.state, job.times.wait_seconds) + max(0.0, now - self.read_at)
 
 
 class Finding(NamedTuple):

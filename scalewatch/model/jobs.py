@@ -8,6 +8,67 @@ Need = Literal["", "resources", "job-limit", "cpu-limit", "memory-limit", "gpu-l
 Pairs = tuple[tuple[str, str], ...]
 
 
+class Resources(NamedTuple):
+    """What a job holds or asks for, in total."""
+
+    cpus: int = 0
+    memory_bytes: int = 0
+    gpus: int = 0
+    tasks: int = 1  # how many copies a parallel launcher such as srun starts
+    node_count: int = 1
+    partition: str = ""
+
+
+class Times(NamedTuple):
+    """Durations as of the reading, measured on the batch system's clock."""
+
+    wait_seconds: float = 0.0  # in the queue, so far or until it started
+    run_seconds: float = 0.0  # in this run; for a job that was staging, since staging ended
+    paused_seconds: float = 0.0  # spent suspended in this run
+    ended_seconds_ago: float = 0.0
+    started_epoch: float | None = None  # the batch system's clock: compare, never subtract
+    start_in_seconds: float | None = None  # the batch system's estimate for a queued job
+    left_seconds: float | None = None  # until a running job's time limit, if it has one
+
+
+class Status(NamedTuple):
+    """What the batch system says beyond the job's state."""
+
+    reason: str = ""  # why it waits, stages or ended, in plain words
+    staging: bool = False  # running, but still fetching input or an image, or being set up
+    leaving: bool = False  # already told to end
+    suspended: bool = False
+    failed: bool = False  # ended badly; a cancellation is not a failure
+    exit_code: int | None = None  # 128 + N after signal N
+    cause: str | None = None  # what its status alone shows; `reason` is the evidence
+    cause_is_fatal: bool = False
+    down_seconds: float | None = None  # how long its container has not been running
+
+
+class Wants(NamedTuple):
+    """What a job needs in order to start."""
+
+    need: Need = ""
+    hosts: tuple[str, ...] = ()
+    excluded_hosts: tuple[str, ...] = ()
+
+
+class Cancelling(NamedTuple):
+    """What to know before cancelling a job."""
+
+    note: str = ""  # what cancelling really does, if more than ending this job
+    needs_yes: bool = False  # never on a countdown
+    forbidden: str = ""  # why it cannot be cancelled, if it cannot
+    auto_restarts: bool = False  # when its process exits, the system starts it again
+
+
+class Autoscaling(NamedTuple):
+    """How a job bears on the batch system's own autoscaler."""
+
+    pins: str = ""  # why it keeps its node from being scaled down, if it does
+    idle_setting: str = ""  # names the batch system's own live idle timeout, if it has one
+
+
 class Job(NamedTuple):
     """One allocation. Every string is cleaned on arrival, and none holds a secret."""
 
@@ -24,52 +85,25 @@ class Job(NamedTuple):
     likely_worker: bool = False  # by more than its name, so its script is worth reading
 
     folder: str = ""
-    cpus: int = 0  # in total, like memory and GPUs
-    memory_bytes: int = 0
-    gpus: int = 0
-    tasks: int = 1  # how many copies a parallel launcher such as srun starts
-    node_count: int = 1
-    partition: str = ""
-
     hosts: tuple[str, ...] = ()  # where it runs or ran
     addresses: tuple[str, ...] = ()  # "IP" or "IP:PORT" that no other live job has
     network: str = ""  # set when its addresses mean something only there, as in a namespace
     variables: Pairs = ()  # what its script's ${NAME} stand for, such as the job id
     logs: tuple[str, ...] = ()  # standard error first
 
-    wait_seconds: float = 0.0  # in the queue, so far or until it started
-    run_seconds: float = 0.0  # in this run; for a job that was staging, since staging ended
-    paused_seconds: float = 0.0  # spent suspended in this run
-    ended_seconds_ago: float = 0.0
-    started_epoch: float | None = None  # the batch system's clock: compare, never subtract
-    start_in_seconds: float | None = None  # the batch system's estimate for a queued job
-
-    reason: str = ""  # why it waits, stages or ended, in plain words
-    need: Need = ""
-    wanted_hosts: tuple[str, ...] = ()
-    excluded_hosts: tuple[str, ...] = ()
-    staging: bool = False  # running, but still fetching input or an image, or being set up
-    leaving: bool = False  # already told to end
-    suspended: bool = False
-    failed: bool = False  # ended badly; a cancellation is not a failure
-    exit_code: int | None = None  # 128 + N after signal N
-    cause: str | None = None  # what its status alone shows; `reason` is the evidence
-    cause_is_fatal: bool = False
-    down_seconds: float | None = None  # how long its container has not been running
-
-    pins: str = ""  # why it keeps its node from being scaled down, if it does
-    respawns: bool = False  # when its process exits, the system starts it again
-    cancel_note: str = ""  # what cancelling really does, if more than ending this job
-    cancel_needs_yes: bool = False  # never on a countdown
-    forbidden: str = ""  # why it cannot be cancelled, if it cannot
-    idle_setting: str = ""  # names the batch system's own live idle timeout, if it has one
+    resources: Resources = Resources()
+    times: Times = Times()
+    status: Status = Status()
+    wants: Wants = Wants()
+    cancelling: Cancelling = Cancelling()
+    autoscaling: Autoscaling = Autoscaling()
 
     def started_at(self, read_at: float) -> float:
         """On the clock that timed its reading; for a job that still waits, `read_at` itself."""
-        return read_at - self.run_seconds - self.ended_seconds_ago
+        return read_at - self.times.run_seconds - self.times.ended_seconds_ago
 
     def submitted_at(self, read_at: float) -> float:
-        return self.started_at(read_at) - self.wait_seconds
+        return self.started_at(read_at) - self.times.wait_seconds
 
 
 class Script(NamedTuple):

@@ -12,7 +12,7 @@ _COUNTED: tuple[Verdict, ...] = (
 
 def count_parts(cluster: ClusterView) -> list[tuple[str, int]]:
     """Each verdict with its count, with ended jobs split into failed and the rest."""
-    failed = sum(view.job.failed or view.failed_start for view in cluster.ended)
+    failed = sum(view.job.status.failed or view.failed_start for view in cluster.ended)
     parts: list[tuple[str, int]] = [(v, cluster.counts.get(v, 0)) for v in _COUNTED]
     parts += [("failed", failed), ("ended", len(cluster.ended) - failed)]
     return [(word, count) for word, count in parts if count]

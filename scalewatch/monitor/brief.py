@@ -10,9 +10,8 @@ from scalewatch.model.readings import QueueState
 _WORTHWHILE_JOBS = 200
 _OF_LAUNCH = attrgetter("engine", "address", "scheduler_file", "launcher", "runs_scheduler")
 _OF_JOB = attrgetter(
-    "state", "own", "need", "cause", "folder", "network", "partition", "cpus", "memory_bytes",
-    "gpus", "node_count", "wanted_hosts",
-)  # fmt: skip
+    "state", "own", "folder", "network", "resources", "status.cause", "wants.need", "wants.hosts"
+)
 
 
 def abridged(state: QueueState) -> QueueState | None:
@@ -28,6 +27,6 @@ def abridged(state: QueueState) -> QueueState | None:
         launch = state.launch_of(job) or NOT_A_WORKER
         alike[_OF_LAUNCH(launch), _OF_JOB(job)].append(job)
     for group in alike.values():
-        jobs.append(min(group, key=attrgetter("wait_seconds"))._replace(copies=len(group)))
+        jobs.append(min(group, key=attrgetter("times.wait_seconds"))._replace(copies=len(group)))
     launches = {job.script_key: known for job in jobs if (known := state.launch_of(job))}
     return state._replace(jobs=tuple(jobs), launches=launches, sampled_as={}, script_errors={})

@@ -63,21 +63,32 @@ def _runs(column: tuple[Any, ...]) -> tuple[Sequence[Any], Sequence[int]]:
     return [value for value, _ in runs], [count for _, count in runs]
 
 
+def _list_packers(kind: Any) -> tuple[_Convert, _Convert]:
+    """As `packers`, for many values at once. Records inside records go by column too."""
+    if _is_record(kind):
+        return _column_packers(kind)
+    pack, unpack = packers(kind)
+    return (
+        _same if pack is _same else lambda values: [*map(pack, values)],
+        _same if unpack is _same else lambda values: map(unpack, values),
+    )
+
+
 def _column_packers(kind: Any) -> tuple[_Convert, _Convert]:
     """By column, with repeats counted: 10,000 queued jobs differ in only a few fields."""
-    fields = [packers(field) for field in kind.__annotations__.values()]
+    fields = [_list_packers(field) for field in kind.__annotations__.values()]
 
     def pack(records: Iterable[Any]) -> list[Any]:
         columns = []
-        for (pack_field, _), column in zip(fields, zip(*records, strict=True), strict=False):
+        for (pack_values, _), column in zip(fields, zip(*records, strict=True), strict=False):
             values, counts = _runs(column)
-            columns.append([values if pack_field is _same else [*map(pack_field, values)], counts])
+            columns.append([pack_values(values), counts])
         return columns
 
     def unpack(packed: list[Any]) -> tuple[Any, ...]:
         columns: list[Iterable[Any]] = []
-        for (_, unpack_field), (values, counts) in zip(fields, packed, strict=bool(packed)):
-            values = values if unpack_field is _same else map(unpack_field, values)
+        for (_, unpack_values), (values, counts) in zip(fields, packed, strict=bool(packed)):
+            values = unpack_values(values)
             columns.append(chain.from_iterable(map(repeat, values, counts)) if counts else values)
         return tuple(map(tuple.__new__, repeat(kind), zip(*columns, strict=True)))
 

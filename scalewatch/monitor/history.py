@@ -17,6 +17,7 @@ from scalewatch.model.launches import Launch
 from scalewatch.model.logs import LogFacts
 from scalewatch.model.readings import REMEMBER_SECONDS, QueueState, WorkerEvent
 from scalewatch.monitor.codec import from_named, to_named
+from scalewatch.monitor.flat_jobs import from_flat, to_flat
 
 FORMAT = 1
 _KEEP_HOURS = 24
@@ -39,9 +40,11 @@ class History:
     def add_ended_jobs(self, queue: str, before: QueueState, state: QueueState, now: float) -> None:
         known = {_ending(job) for job in before.jobs if job.state == "ended"}
         records = (
-            {"kind": "job", "queue": queue, "job": to_named(job), "launch": to_named(launch)}
+            {"kind": "job", "queue": queue, "job": to_flat(job), "launch": to_named(launch)}
             for job in state.jobs
-            if job.state == "ended" and (job.hosts or job.failed) and _ending(job) not in known
+            if job.state == "ended"
+            and (job.hosts or job.status.failed)
+            and _ending(job) not in known
             if (launch := state.launch_of(job)) and launch.engine
         )
         self._append(records, now)
@@ -50,13 +53,11 @@ class History:
         jobs, launches = {}, {}
         for record in self._records("job", now):
             with contextlib.suppress(*_DAMAGE):
-                job, launch = from_named(Job, record["job"]), from_named(Launch, record["launch"])
-                ago = job.ended_seconds_ago + now - record["at"]
+                job, launch = from_flat(record["job"]), from_named(Launch, record["launch"])
+                ago = job.times.ended_seconds_ago + now - record["at"]
                 if record["queue"] == queue and job.state == "ended":
-                    jobs[job.id], launches[job.script_key] = (
-                        job._replace(ended_seconds_ago=ago),
-                        launch,
-                    )
+                    jobs[job.id] = job._replace(times=job.times._replace(ended_seconds_ago=ago))
+                    launches[job.script_key] = launch
         return tuple(jobs.values()), launches
 
     def add_logs(self, logs: dict[str, LogFacts], now: float) -> None:
@@ -134,4 +135,4 @@ class History:
 
 def _ending(job: Job) -> tuple[object, ...]:
     """A job is written again when the batch system has more to say of how it ended."""
-    return job.id, job.run, job.reason
+    return job.id, job.run, job.status.reason

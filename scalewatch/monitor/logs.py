@@ -96,7 +96,7 @@ class LogSource(Source[QueueLogs]):
             if job and job.state == "ended":
                 if facts[path].last_lines and facts[path] != before.facts.get(path, LogFacts()):
                     final[path] = facts[path]
-                if job.ended_seconds_ago + since_queue >= _LAST_WORDS_SECONDS:
+                if job.times.ended_seconds_ago + since_queue >= _LAST_WORDS_SECONDS:
                     finished.append(path)
                     if facts[path].last_lines:
                         final[path] = facts[path]

@@ -14,7 +14,14 @@ SAMPLE_OVER = 50
 UNLIKELY_PER_POLL = 20
 READS_PER_POLL = 1000
 _WORKER_NAME = re.compile(r"(?i)dask|work|crew|mirai|gateway|cluster|(?<![a-z])ray")
-_LOOKS = attrgetter("name", "folder", "likely_worker", "cpus", "memory_bytes", "node_count")
+_LOOKS = attrgetter(
+    "name",
+    "folder",
+    "likely_worker",
+    "resources.cpus",
+    "resources.memory_bytes",
+    "resources.node_count",
+)
 
 # Returns a launch, or why there is none, for each script key.
 Read = Callable[[Sequence[Job]], dict[str, Launch | str]]
@@ -97,7 +104,7 @@ class Scripts:
         for _, run in groupby(jobs, _LOOKS):
             job, *twins = run
             if likely(job):
-                size = job.cpus, job.memory_bytes, job.node_count
+                size = job.resources.cpus, job.resources.memory_bytes, job.resources.node_count
                 alike[_family(job), size] += job, *twins
         few = [job for group in alike.values() if len(group) <= SAMPLE_OVER for job in group]
         self._take(few[: self._reads_left])

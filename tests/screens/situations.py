@@ -8,7 +8,7 @@ from scalewatch.model.jobs import Node, QueueRef
 from scalewatch.model.launches import Launch
 from scalewatch.model.logs import LogText
 from scalewatch.model.workers import Capacity, Demand, Task, TaskSample, Worker
-from tests.builders import Replay, job, launch, worker
+from tests.builders import Replay, changed, job, launch, worker
 
 GIB = 2**30
 NOT_YET_VALID = (
@@ -51,8 +51,12 @@ def slow_join():
         jobs = [
             (
                 job(
-                    f"{5120 + n}.0@ap1", batch="htcondor", hosts=(f"e{2001 + n}",), cpus=4
-                )._replace(run_seconds=seconds),
+                    f"{5120 + n}.0@ap1",
+                    batch="htcondor",
+                    hosts=(f"e{2001 + n}",),
+                    cpus=4,
+                    run_seconds=seconds,
+                ),
                 launch(n, title="HTCondorCluster"),
             )
             for n in joined_after
@@ -132,7 +136,7 @@ def stagger():
         job(f"i-0{chance.getrandbits(32):08x}", batch="ec2", hosts=(ip,), addresses=(ip,), cpus=36)
         for ip in ips
     ]
-    jobs = [(one._replace(logs=(), run_seconds=420.0), started) for one in instances]
+    jobs = [(changed(one, logs=(), run_seconds=420.0), started) for one in instances]
     nodes = [
         Worker(f"node-{ip}", ip, ip, cpus=36, busy=True, idle_seconds=0, age_seconds=330.0 - n)
         for n, ip in enumerate(ips[:85])
@@ -169,7 +173,7 @@ def idle_deadlock():
             41, cpus=100, memory_bytes=200 * GIB, run_seconds=1200.0 + minute * 60, **shape
         )
         blocked = job(42, "queued", cpus=30, memory_bytes=8 * GIB, need="resources", **shape)
-        blocked = blocked._replace(reason="waiting for free resources", wait_seconds=minute * 60.0)
+        blocked = changed(blocked, reason="waiting for free resources", wait_seconds=minute * 60.0)
         replay.wait(60).queue([(holder, crew._replace(names=("w-41",))), (blocked, crew)])
         idle = worker(41, busy=False, age_seconds=1190.0 + minute * 60)
         replay.scheduler([idle], address=address, engine="crew")

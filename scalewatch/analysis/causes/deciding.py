@@ -19,7 +19,7 @@ _NOTHING = Diagnosis()
 
 
 def decide(job: Job, log: LogFacts | None) -> Diagnosis:
-    if log is None and job.cause is None and job.exit_code is None:
+    if log is None and job.status.cause is None and job.status.exit_code is None:
         return _NOTHING
     status, logged = _from_status(job), _from_log(job, log)
     # On a tie the log wins, because it has the details.
@@ -44,23 +44,23 @@ def _rank(found: Diagnosis) -> int:
 
 
 def _from_status(job: Job) -> Diagnosis:
-    if job.cause is None:
+    if job.status.cause is None:
         return _NOTHING
-    can_be_fatal = job.cause in CAUSES and CAUSES[job.cause].fatal
-    evidence = (job.reason,) if job.reason else ()
-    return Diagnosis(job.cause, job.cause_is_fatal and can_be_fatal, evidence)
+    can_be_fatal = job.status.cause in CAUSES and CAUSES[job.status.cause].fatal
+    evidence = (job.status.reason,) if job.status.reason else ()
+    return Diagnosis(job.status.cause, job.status.cause_is_fatal and can_be_fatal, evidence)
 
 
 def _from_exit_code(job: Job, log: LogFacts | None) -> Diagnosis:
     # A live job's code is from an earlier run; and the log's cause is why the code came about.
-    cause = BY_EXIT_CODE.get(job.exit_code or 0)
-    if cause is None or (job.state != "ended" and job.cause != "crash-loop"):
+    cause = BY_EXIT_CODE.get(job.status.exit_code or 0)
+    if cause is None or (job.state != "ended" and job.status.cause != "crash-loop"):
         return _NOTHING
     if log and log.cause in CAUSES and CAUSES[log.cause].rank > Rank.WRAPPER:
         return _NOTHING
     last_lines = log.last_lines[-_LAST_LINES:] if log else ()
     fatal = job.state == "ended" and CAUSES[cause].fatal
-    return Diagnosis(cause, fatal, (f"exit code {job.exit_code}", *last_lines))
+    return Diagnosis(cause, fatal, (f"exit code {job.status.exit_code}", *last_lines))
 
 
 def _from_log(job: Job, log: LogFacts | None) -> Diagnosis:
@@ -73,19 +73,28 @@ def _from_log(job: Job, log: LogFacts | None) -> Diagnosis:
         return Diagnosis(log.cause, log.fatal, log.evidence)
     written_before_run = (
         log.modified_epoch is not None
-        and job.started_epoch is not None
-        and log.modified_epoch < job.started_epoch
+        and job.times.started_epoch is not None
+        and log.modified_epoch < job.times.started_epoch
     )
     if job.state == "running":
-        if written_before_run and job.restarts and not job.respawns:
+        if written_before_run and job.restarts and not job.cancelling.auto_restarts:
             return _NOTHING
         # Set-up lines fail harmlessly all the time, and this script has carried on.
         in_set_up = CAUSES[log.cause].outlived and not log.has_registered
-        if in_set_up and not log.fatal and not job.respawns and not job.leaving:
+        if (
+            in_set_up
+            and not log.fatal
+            and not job.cancelling.auto_restarts
+            and not job.status.leaving
+        ):
             return _NOTHING
     # Several tasks write one log, and the others may still be starting.
-    speaks_for_all = max(job.tasks, job.node_count) == 1 or log.cause == "scheduler-lost"
-    is_current = job.state == "running" and not (written_before_run or log.error or job.respawns)
+    speaks_for_all = (
+        max(job.resources.tasks, job.resources.node_count) == 1 or log.cause == "scheduler-lost"
+    )
+    is_current = job.state == "running" and not (
+        written_before_run or log.error or job.cancelling.auto_restarts
+    )
     return Diagnosis(log.cause, log.fatal and is_current and speaks_for_all, log.evidence)
 
 

@@ -38,7 +38,7 @@ def _working_since(cluster: ClusterView, since: float) -> list[JobView]:
         view
         for view in (*cluster.live, *cluster.ended)
         if not view.failed_start and view.verdict != "orphan"
-        if view.read_at - view.job.ended_seconds_ago >= since
+        if view.read_at - view.job.times.ended_seconds_ago >= since
         if view.workers
         or (view.log and view.log.has_registered)
         or (view.verdict == "ended" and not joined.isdisjoint(view.launch.names))
@@ -90,7 +90,7 @@ def _in_cluster(cluster: ClusterView, all_failed: Sequence[JobView]) -> Iterator
 
 def _exclude_line(cluster: ClusterView, sample: JobView, nodes: Sequence[str]) -> str:
     """With the nodes that are already excluded, since a second such line replaces the first."""
-    names = dict.fromkeys((*sample.job.excluded_hosts, *nodes))
+    names = dict.fromkeys((*sample.job.wants.excluded_hosts, *nodes))
     if cluster.queue is None or not all(re.fullmatch(r"[\w.-]+", name) for name in names):
         return ""
     line = cluster.queue.exclude_directive.replace("{nodes}", ",".join(names))

@@ -43,7 +43,7 @@ def find(context: FindingContext) -> Iterator[Finding]:
     for waiting in _distinct_requests(context.needing_room, cluster_of):
         cluster = cluster_of.get(waiting.id)
         holders = [one for one in idle if _could_make_way(one, waiting, cluster)]
-        if waiting.need in _LIMITS:
+        if waiting.wants.need in _LIMITS:
             blockers = _over_limit(waiting, holders)
         else:
             blockers = _in_the_way(waiting, holders, context.nodes)
@@ -61,17 +61,22 @@ def _idle_jobs(context: FindingContext) -> list[_Idle]:
         _Idle(view.job, cluster.id, view.idle_since or context.now, _share(view.job))
         for cluster in context.clusters
         for view in cluster.live
-        if view.verdict == "idle" and view.launch.worker_only and not view.job.leaving
+        if view.verdict == "idle" and view.launch.worker_only and not view.job.status.leaving
     ]
     return sorted(idle, key=lambda one: (one.since, one.job.id))
 
 
 def _distinct_requests(needing_room: Iterable[Job], cluster_of: dict[str, str]) -> Iterable[Job]:
     requests: dict[tuple[object, ...], Job] = {}
-    for job in sorted(needing_room, key=lambda job: -job.wait_seconds):
-        size = (job.cpus, job.memory_bytes, job.gpus, job.node_count)
-        place = (job.batch, job.partition, job.wanted_hosts, job.excluded_hosts)
-        requests.setdefault((job.need, size, place, cluster_of.get(job.id)), job)
+    for job in sorted(needing_room, key=lambda job: -job.times.wait_seconds):
+        size = (
+            job.resources.cpus,
+            job.resources.memory_bytes,
+            job.resources.gpus,
+            job.resources.node_count,
+        )
+        place = (job.batch, job.resources.partition, job.wants.hosts, job.wants.excluded_hosts)
+        requests.setdefault((job.wants.need, size, place, cluster_of.get(job.id)), job)
         if len(requests) == _MOST_REQUESTS:
             break
     return requests.values()
@@ -81,8 +86,9 @@ def _could_make_way(idle: _Idle, waiting: Job, waiting_cluster: str | None) -> b
     # Swapping an idle worker for a queued one just like it gains nothing.
     twin = (
         idle.cluster == waiting_cluster
-        and (idle.job.cpus, idle.job.gpus) == (waiting.cpus, waiting.gpus)
-        and waiting.memory_bytes in (0, idle.job.memory_bytes)
+        and (idle.job.resources.cpus, idle.job.resources.gpus)
+        == (waiting.resources.cpus, waiting.resources.gpus)
+        and waiting.resources.memory_bytes in (0, idle.job.resources.memory_bytes)
     )
     return idle.job.batch == waiting.batch and not twin
 
@@ -92,16 +98,16 @@ def _over_limit(waiting: Job, holders: list[_Idle]) -> list[_Idle]:
 
     def counted(job: Job) -> Amounts:
         amounts = {
-            "cpu-limit": job.cpus,
-            "memory-limit": job.memory_bytes,
-            "gpu-limit": job.gpus,
-            "node-limit": job.node_count,
+            "cpu-limit": job.resources.cpus,
+            "memory-limit": job.resources.memory_bytes,
+            "gpu-limit": job.resources.gpus,
+            "node-limit": job.resources.node_count,
         }
-        return (amounts.get(waiting.need, 1),)
+        return (amounts.get(waiting.wants.need, 1),)
 
-    partitions = waiting.partition.split(",")
+    partitions = waiting.resources.partition.split(",")
     # Some limits are a partition's own, so jobs in the same one are the surer choice.
-    for among in ([one for one in holders if one.job.partition in partitions], holders):
+    for among in ([one for one in holders if one.job.resources.partition in partitions], holders):
         if chosen := _greedy(counted(waiting), tuple(counted(one.job) for one in among)):
             return [among[index] for index in chosen]
     return []
@@ -112,8 +118,8 @@ def _in_the_way(waiting: Job, holders: list[_Idle], nodes: Iterable[Node]) -> li
     for one in holders:
         for host in one.job.hosts:
             on_host[host].append(one)
-    required = set(waiting.wanted_hosts)
-    node_count = max(waiting.node_count, len(required), 1)
+    required = set(waiting.wants.hosts)
+    node_count = max(waiting.resources.node_count, len(required), 1)
     asked = tuple(-(-amount // node_count) for amount in _amounts(waiting))
 
     room: dict[str, list[_Idle]] = {}  # each node that could take its part, with who must leave
@@ -144,7 +150,10 @@ def _in_the_way(waiting: Job, holders: list[_Idle], nodes: Iterable[Node]) -> li
 
 
 def _eligible(waiting: Job, nodes: Iterable[Node]) -> Iterator[Node]:
-    partitions, excluded = set(waiting.partition.split(",")) - {""}, set(waiting.excluded_hosts)
+    partitions, excluded = (
+        set(waiting.resources.partition.split(",")) - {""},
+        set(waiting.wants.excluded_hosts),
+    )
     for node in nodes:
         if node.name not in excluded and (
             not partitions or not partitions.isdisjoint(node.partitions)
@@ -153,7 +162,7 @@ def _eligible(waiting: Job, nodes: Iterable[Node]) -> Iterator[Node]:
 
 
 def _amounts(job: Job) -> Amounts:
-    return job.cpus, job.memory_bytes, job.gpus
+    return job.resources.cpus, job.resources.memory_bytes, job.resources.gpus
 
 
 def _share(job: Job) -> Amounts:
@@ -199,8 +208,8 @@ def _finding(waiting: Job, blockers: list[_Idle], now: float) -> Finding:
     single = len(ids) == 1
     subject = f"job {ids[0]} blocks" if single else f"jobs {listing(ids)} block"
     holds = f"Idle for {short_duration(idle_seconds)}, {'it holds' if single else 'they hold'}"
-    if waiting.need in _LIMITS:
-        detail = f"{holds} part of your limit on {_LIMITS[waiting.need]}."
+    if waiting.wants.need in _LIMITS:
+        detail = f"{holds} part of your limit on {_LIMITS[waiting.wants.need]}."
     else:
         held = tuple(map(sum, zip(*(_amounts(one.job) for one in blockers), strict=True)))
         detail = (
@@ -216,7 +225,7 @@ def _finding(waiting: Job, blockers: list[_Idle], now: float) -> Finding:
         {
             "blockers": ids,
             "blocked": waiting.id,
-            "need": waiting.need,
+            "need": waiting.wants.need,
             "nodes": hosts,
             "idle_seconds": round(idle_seconds),
         },

@@ -55,7 +55,11 @@ def _was_unwanted(event: WorkerEvent, owner: JobView | None, cluster: ClusterVie
     cause = _cause(owner)
     if cause == "walltime":
         return False
-    if cause not in (None, "cancelled") or owner.job.failed or (owner.log and owner.log.restarts):
+    if (
+        cause not in (None, "cancelled")
+        or owner.job.status.failed
+        or (owner.log and owner.log.restarts)
+    ):
         return True
     if owner.launch.planned_restarts or (owner.log and owner.log.planned_exit):
         return False
@@ -63,7 +67,7 @@ def _was_unwanted(event: WorkerEvent, owner: JobView | None, cluster: ClusterVie
         return True
     # The scheduler does not say. Scaling down cancels a job, or lets it finish.
     anonymous = cluster.snapshot is not None and cluster.snapshot.anonymous
-    return not (anonymous or cause == "cancelled" or owner.job.exit_code == 0)
+    return not (anonymous or cause == "cancelled" or owner.job.status.exit_code == 0)
 
 
 def _waves(cluster: ClusterView, now: float) -> Finding | None:
@@ -144,9 +148,9 @@ def _resubmissions(cluster: ClusterView, now: float) -> Finding | None:
 
 def _never_got_going(view: JobView) -> bool:
     logged_no_join = view.log is not None and not view.log.has_registered
-    stopped = not view.job.failed and view.cause in (None, "cancelled")
+    stopped = not view.job.status.failed and view.cause in (None, "cancelled")
     return stopped and (not view.job.hosts or logged_no_join)
 
 
 def _life_seconds(view: JobView) -> float:
-    return view.job.wait_seconds + view.job.run_seconds
+    return view.job.times.wait_seconds + view.job.times.run_seconds

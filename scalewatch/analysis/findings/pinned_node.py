@@ -23,7 +23,7 @@ def find(context: FindingContext) -> Iterator[Finding]:
 
 
 def _pins(view: JobView) -> bool:
-    return bool(view.job.pins and view.job.hosts) and not view.job.leaving
+    return bool(view.job.autoscaling.pins and view.job.hosts) and not view.job.status.leaving
 
 
 def _is_dead(view: JobView) -> bool:
@@ -45,7 +45,7 @@ def _finding(cluster_id: str, views: list[JobView], is_shared: bool, now: float)
         "Other workers hold that node too" if is_shared else "Other pods may hold that node too"
     )
     advice = (
-        f"{_remedy(views)} An autoscaler will not remove its node, because {job.pins}. "
+        f"{_remedy(views)} An autoscaler will not remove its node, because {job.autoscaling.pins}. "
         f"{others}, and scalewatch cannot see whether an autoscaler runs."
     )
     return Finding(
@@ -54,7 +54,12 @@ def _finding(cluster_id: str, views: list[JobView], is_shared: bool, now: float)
         jobs=tuple(view.job.id for view in views),
         summary=summary,
         advice=advice,
-        facts={"node": nodes[0], "nodes": nodes, "pinned_seconds": round(seconds), "why": job.pins},
+        facts={
+            "node": nodes[0],
+            "nodes": nodes,
+            "pinned_seconds": round(seconds),
+            "why": job.autoscaling.pins,
+        },
     )
 
 

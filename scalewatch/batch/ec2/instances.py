@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scalewatch.batch.ec2.api import CLUSTER_TAG, Listing, Row
 from scalewatch.host.text import sanitize
-from scalewatch.model.jobs import Job, Script
+from scalewatch.model.jobs import Cancelling, Job, Resources, Script, Status, Times
 from scalewatch.model.readings import REMEMBER_SECONDS
 
 TERMINATES = "terminates the instance, and its disk is lost"
@@ -60,7 +60,7 @@ def to_instances(listing: Listing, terminating: Mapping[str, bool], *, own: bool
         labels = ((CLUSTER_TAG, cluster), (_KIND_TAG, kind), ("ray-head-ip", head_ip))
         job = job._replace(
             script_key=f"ec2 {kind} {head_ip} {cluster}",
-            cancel_note=_cancel_note(row, terminating.get(cluster)),
+            cancelling=job.cancelling._replace(note=_cancel_note(row, terminating.get(cluster))),
         )
         instances.append(Instance(job, Script(labels=labels)))
     return instances
@@ -82,14 +82,15 @@ def _job(row: Row, tags: Mapping[str, str], own: bool) -> Job:
         own=own,
         handle=instance_id,
         run=row["LaunchTime"].isoformat(),  # Ray starts stopped instances again
-        cpus=cpus.get("CoreCount", 0) * cpus.get("ThreadsPerCore", 1),
-        partition=sanitize(row.get("InstanceType", "")),
         hosts=(host,) if host else (),
         addresses=(ip,) if ip and not has_ended(row) else (),
         network=network_of(row),
-        started_epoch=row["LaunchTime"].timestamp(),
-        cancel_needs_yes=True,
-        forbidden=forbidden,
+        resources=Resources(
+            cpus=cpus.get("CoreCount", 0) * cpus.get("ThreadsPerCore", 1),
+            partition=sanitize(row.get("InstanceType", "")),
+        ),
+        times=Times(started_epoch=row["LaunchTime"].timestamp()),
+        cancelling=Cancelling(needs_yes=True, forbidden=forbidden),
     )
 
 
@@ -105,22 +106,27 @@ def _with_state(job: Job, row: Row, tags: Mapping[str, str], now_epoch: float) -
         why = row.get("StateReason", {})
         job = job._replace(
             state="ended",
-            run_seconds=max(0.0, age - ago),
-            ended_seconds_ago=ago,
-            reason=sanitize(why.get("Message", "").rpartition(": ")[2]) or state,
-            failed=why.get("Code", "").startswith("Server.") or status == "update-failed",
+            times=job.times._replace(run_seconds=max(0.0, age - ago), ended_seconds_ago=ago),
+            status=job.status._replace(
+                reason=sanitize(why.get("Message", "").rpartition(": ")[2]) or state,
+                failed=why.get("Code", "").startswith("Server.") or status == "update-failed",
+            ),
         )
         return job if ago <= REMEMBER_SECONDS else None
-    job = job._replace(run_seconds=age)
+    job = job._replace(times=job.times._replace(run_seconds=age))
+    return job._replace(status=_live_status(state, status, age))
+
+
+def _live_status(state: str, ray_status: str | None, age: float) -> Status:
     if state in ("stopping", "shutting-down"):
-        return job._replace(leaving=True, reason=f"the instance is {state.replace('-', ' ')}")
+        return Status(leaving=True, reason=f"the instance is {state.replace('-', ' ')}")
     if state == "pending":
-        return job._replace(staging=True, reason="the instance is booting")
-    if status == "update-failed":
-        return job._replace(reason="Ray failed to set it up; see `ray monitor`")
-    if status in _SET_UP:
-        return job._replace(staging=age < _LONGEST_SET_UP_SECONDS, reason=_SET_UP[status])
-    return job
+        return Status(staging=True, reason="the instance is booting")
+    if ray_status == "update-failed":
+        return Status(reason="Ray failed to set it up; see `ray monitor`")
+    if ray_status in _SET_UP:
+        return Status(staging=age < _LONGEST_SET_UP_SECONDS, reason=_SET_UP[ray_status])
+    return Status()
 
 
 def _ended_epoch(row: Row) -> float | None:

@@ -50,13 +50,14 @@ class EC2(BatchSystem):
         return {job.script_key: scripts.get(job.script_key, gone) for job in jobs}
 
     def cancel(self, ref: QueueRef, jobs: Sequence[Job], reason: str) -> dict[str, str]:
-        problems = {job.id: job.forbidden for job in jobs if job.forbidden}
+        problems = {job.id: job.cancelling.forbidden for job in jobs if job.cancelling.forbidden}
         for terminate in (False, True):
             # The note is what the user agreed to.
             chosen = [
                 job.handle
                 for job in jobs
-                if not job.forbidden and job.cancel_note.startswith(TERMINATES) == terminate
+                if not job.cancelling.forbidden
+                and job.cancelling.note.startswith(TERMINATES) == terminate
             ]
             problems |= self._end(chosen, terminate)
         return problems

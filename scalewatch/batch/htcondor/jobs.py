@@ -8,7 +8,7 @@ from scalewatch.batch.htcondor.reader import Ad, number, string
 from scalewatch.batch.htcondor.scripts import script_key
 from scalewatch.host.text import sanitize_shared
 from scalewatch.model.errors import SourceError
-from scalewatch.model.jobs import Job
+from scalewatch.model.jobs import Cancelling, Job, Resources, Status, Times
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, SENDING_OUTPUT, SUSPENDED = range(1, 8)
 _VANILLA = 5
@@ -58,20 +58,23 @@ def to_job(ad: Ad, schedd: str, login: str, now: int) -> Job:
         restarts=max(0, starts - 1),
         likely_worker="DaskWorkerName" in ad,
         folder=sanitize_shared(string(ad, "Iwd")),
-        cpus=cpus * machines,
-        memory_bytes=memory_bytes * machines,
-        gpus=number(ad, "RequestGPUs") * machines,
-        tasks=machines,
-        node_count=machines,
-        wait_seconds=max(0, now - number(ad, "QDate")),
-        reason=reason,
-        cause=cause,
-        cancel_note="its DAG will count it as failed" if "DAGManJobId" in ad else "",
+        resources=Resources(
+            cpus=cpus * machines,
+            memory_bytes=memory_bytes * machines,
+            gpus=number(ad, "RequestGPUs") * machines,
+            tasks=machines,
+            node_count=machines,
+        ),
+        times=Times(wait_seconds=max(0, now - number(ad, "QDate"))),
+        status=Status(reason=reason, cause=cause),
+        cancelling=Cancelling(
+            note="its DAG will count it as failed" if "DAGManJobId" in ad else ""
+        ),
     )
     if is_held:
         return job._replace(hosts=_hosts(ad), logs=log_paths(ad, job, 0)) if starts else job
     if status == HELD:
-        return job._replace(reason="its input files are being uploaded")
+        return job._replace(status=job.status._replace(reason="its input files are being uploaded"))
     if status in (RUNNING, SENDING_OUTPUT, SUSPENDED):
         return _running(job, ad, status, now)
     return _ended(job, ad, status, now) if status in (REMOVED, COMPLETED) else _queued(job, ad)
@@ -80,10 +83,16 @@ def to_job(ad: Ad, schedd: str, login: str, now: int) -> Job:
 def _queued(job: Job, ad: Ad) -> Job:
     reason, need = reasons.waiting(string(ad, "LastRejMatchReason"))
     if not number(ad, "LastVacateTime") >= number(ad, "JobCurrentStartDate") > 0:
-        return job._replace(reason=reason, need=need)
+        return job._replace(
+            status=job.status._replace(reason=reason), wants=job.wants._replace(need=need)
+        )
     where = "".join(f" from {host}" for host in _hosts(ad)[:1])
     restarts = number(ad, "NumShadowStarts")
-    return job._replace(reason=f"was evicted{where}; {reason}", need=need, restarts=restarts)
+    return job._replace(
+        restarts=restarts,
+        status=job.status._replace(reason=f"was evicted{where}; {reason}"),
+        wants=job.wants._replace(need=need),
+    )
 
 
 def _running(job: Job, ad: Ad, status: int, now: int) -> Job:
@@ -100,17 +109,24 @@ def _running(job: Job, ad: Ad, status: int, now: int) -> Job:
     resumed = entered if status == RUNNING and number(ad, "TotalSuspensions") else 0
     return job._replace(
         state="running",
-        cpus=number(ad, "CpusProvisioned") * job.node_count or job.cpus,
-        memory_bytes=(number(ad, "MemoryProvisioned") << 20) * job.node_count or job.memory_bytes,
         hosts=_hosts(ad),
         logs=log_paths(ad, job, started),
-        wait_seconds=max(0, started - number(ad, "QDate")),
-        run_seconds=max(0, now - max(started, executing, resumed)),
-        started_epoch=started,
-        reason=reason,
-        staging=bool(reason),
-        leaving=status == SENDING_OUTPUT or ad.get("TransferringOutput") is True,
-        suspended=status == SUSPENDED,
+        resources=job.resources._replace(
+            cpus=number(ad, "CpusProvisioned") * job.resources.node_count or job.resources.cpus,
+            memory_bytes=(number(ad, "MemoryProvisioned") << 20) * job.resources.node_count
+            or job.resources.memory_bytes,
+        ),
+        times=job.times._replace(
+            wait_seconds=max(0, started - number(ad, "QDate")),
+            run_seconds=max(0, now - max(started, executing, resumed)),
+            started_epoch=started,
+        ),
+        status=job.status._replace(
+            reason=reason,
+            staging=bool(reason),
+            leaving=status == SENDING_OUTPUT or ad.get("TransferringOutput") is True,
+            suspended=status == SUSPENDED,
+        ),
     )
 
 
@@ -133,14 +149,13 @@ def _ended(job: Job, ad: Ad, status: int, now: int) -> Job:
         state="ended",
         hosts=_hosts(ad),
         logs=log_paths(ad, job, 0) if started else (),
-        wait_seconds=max(0, (started or ended) - number(ad, "QDate")),
-        run_seconds=max(0, stopped - executing) if started else 0,
-        ended_seconds_ago=max(0, now - ended),
-        started_epoch=started or None,
-        reason=reason,
-        failed=failed,
-        exit_code=code,
-        cause=cause,
+        times=job.times._replace(
+            wait_seconds=max(0, (started or ended) - number(ad, "QDate")),
+            run_seconds=max(0, stopped - executing) if started else 0,
+            ended_seconds_ago=max(0, now - ended),
+            started_epoch=started or None,
+        ),
+        status=job.status._replace(reason=reason, failed=failed, exit_code=code, cause=cause),
     )
 
 

@@ -53,7 +53,7 @@ class Sandboxes:
         self._lock = threading.Lock()
 
     def read(self, job: Job, path: str, known_signature: str) -> LogText | None:
-        if job.state != "running" or job.staging:
+        if job.state != "running" or job.status.staging:
             raise SourceError("its log can be fetched only while its program runs")
         if not shutil.which("condor_tail"):
             raise SourceError(f"its log is on its machine and condor_tail is not here; {_ADVICE}")

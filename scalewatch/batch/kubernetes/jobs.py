@@ -7,7 +7,7 @@ from scalewatch.batch.kubernetes.pods import Pod, epoch
 from scalewatch.batch.kubernetes.resources import Json
 from scalewatch.batch.kubernetes.trouble import trouble_of
 from scalewatch.host.text import safe_line, sanitize
-from scalewatch.model.jobs import Job, JobState
+from scalewatch.model.jobs import Autoscaling, Cancelling, Job, JobState, Resources, Status, Times
 
 _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 _MOVABLE_OWNERS = ("ReplicaSet", "ReplicationController", "Job", "StatefulSet")
@@ -46,29 +46,35 @@ def to_job(pod: Pod, events: Sequence[Json] | None, now: float, network: str) ->
         restarts=restarts,
         likely_worker=pod.is_likely_worker,
         folder=sanitize(pod.container.get("workingDir", "")),
-        cpus=-round(-_requested(pod, "cpu") // 1),
-        memory_bytes=round(_requested(pod, "memory")),
-        gpus=round(_requested(pod, "nvidia.com/gpu") + _requested(pod, "amd.com/gpu")),
-        partition=pod.namespace,
         hosts=(pod.node, *(pod.ips if shares_ip else ())) if pod.node else (),
         addresses=() if shares_ip or pod.has_ended else pod.ips,
         network=network,
         variables=tuple(("POD_IP", ip) for ip in pod.ips[:1]),
         logs=(f"pod {pod.id} ({pod.container['name']}, {pod.uid[:8]})",) if pod.node else (),
-        wait_seconds=max(0.0, (run_began if pod.node else until) - created),
-        run_seconds=max(0.0, until - run_began) if pod.node else 0.0,
-        ended_seconds_ago=max(0.0, now - until),
-        started_epoch=started if pod.node else None,
-        reason=safe_line(trouble.reason, 400),
-        staging=trouble.staging and state == "running",
-        leaving=pod.is_leaving and not pod.has_ended,
-        failed=pod.phase == "Failed" and not pod.is_leaving,
-        exit_code=container.get("terminated", {}).get("exitCode") if pod.has_ended else None,
-        cause=trouble.cause,
-        cause_is_fatal=trouble.fatal and trouble.cause is not None,
-        down_seconds=down_seconds(pod, now),
-        pins=why_it_pins(pod),
-        respawns=pod.spec.get("restartPolicy", "Always") == "Always",
+        resources=Resources(
+            cpus=-round(-_requested(pod, "cpu") // 1),
+            memory_bytes=round(_requested(pod, "memory")),
+            gpus=round(_requested(pod, "nvidia.com/gpu") + _requested(pod, "amd.com/gpu")),
+            partition=pod.namespace,
+        ),
+        times=Times(
+            wait_seconds=max(0.0, (run_began if pod.node else until) - created),
+            run_seconds=max(0.0, until - run_began) if pod.node else 0.0,
+            ended_seconds_ago=max(0.0, now - until),
+            started_epoch=started if pod.node else None,
+        ),
+        status=Status(
+            reason=safe_line(trouble.reason, 400),
+            staging=trouble.staging and state == "running",
+            leaving=pod.is_leaving and not pod.has_ended,
+            failed=pod.phase == "Failed" and not pod.is_leaving,
+            exit_code=container.get("terminated", {}).get("exitCode") if pod.has_ended else None,
+            cause=trouble.cause,
+            cause_is_fatal=trouble.fatal and trouble.cause is not None,
+            down_seconds=down_seconds(pod, now),
+        ),
+        cancelling=Cancelling(auto_restarts=pod.spec.get("restartPolicy", "Always") == "Always"),
+        autoscaling=Autoscaling(pins=why_it_pins(pod)),
     )
 
 

@@ -46,11 +46,15 @@ def read_queue(cluster: Cluster, settings: Settings, *, fresh: bool) -> tuple[Qu
         # Across all namespaces, rights are asked for only where there are workers.
         may_ask = not pod.has_ended and (pod.is_likely_worker or bool(cluster.namespace))
         has_timeout = pod.controller is not None and pod.controller["uid"] in autoscaling
-        return to_job(pod, own_events, now, networks[pod.namespace])._replace(
+        job = to_job(pod, own_events, now, networks[pod.namespace])
+        forbidden = why_forbidden(pod, owner, cluster.rights) if may_ask else ""
+        idle_setting = f"{kuberay.IDLE_FIELD} of {owner.title}" if has_timeout else ""
+        return job._replace(
             own=people.belongs_to(pod, me),
-            cancel_note=sanitize(cancel_note(owner)),
-            forbidden=sanitize(why_forbidden(pod, owner, cluster.rights)) if may_ask else "",
-            idle_setting=sanitize(f"{kuberay.IDLE_FIELD} of {owner.title}") if has_timeout else "",
+            cancelling=job.cancelling._replace(
+                note=sanitize(cancel_note(owner)), forbidden=sanitize(forbidden)
+            ),
+            autoscaling=job.autoscaling._replace(idle_setting=sanitize(idle_setting)),
         )
 
     return Queue(tuple(map(job_of, shown)), notes=tuple(filter(None, notes))), shown

@@ -5,13 +5,14 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 from operator import itemgetter
+from typing import Any
 
 from scalewatch.batch.slurm import hostlist, reasons
 from scalewatch.batch.slurm.logs import log_paths
 from scalewatch.batch.slurm.reader import OWN_COLUMNS, Row
 from scalewatch.host.text import sanitize, sanitize_shared
 from scalewatch.model.errors import SourceError
-from scalewatch.model.jobs import Job, Pairs
+from scalewatch.model.jobs import Job, Pairs, Resources, Status, Times, Wants
 
 _ABSENT = frozenset(("", "N/A", "n/a", "NONE", "(null)", "Unknown"))
 _ID = re.compile(r"[0-9]+(?:[_+][0-9]+)?")
@@ -20,17 +21,19 @@ _TEMPORARY = re.compile(r"/tmp[a-z0-9_]{8}\.sh$|/Rtmp\w+/")
 _UNIT_BYTES = {"K": 1 << 10, "M": 1 << 20, "": 1 << 20, "G": 1 << 30, "T": 1 << 40, "P": 1 << 50}
 _CLOCK_NOISE_SECONDS = 5
 _NO_VALUE = 0xFFFFFFFE
+_UNLIMITED_SECONDS = 365 * 86400  # how far off Slurm puts the end of a job with no time limit
 _SHARED_BY_TWINS = itemgetter(*(i for i, name in enumerate(Row._fields) if name not in OWN_COLUMNS))
-_AT_ID, _AT_HANDLE, _AT_KEY, _AT_RUN, _AT_LIKELY, _AT_WAIT = map(
-    Job._fields.index, ("id", "handle", "script_key", "run", "likely_worker", "wait_seconds")
+_AT_ID, _AT_HANDLE, _AT_KEY, _AT_RUN, _AT_LIKELY, _AT_TIMES = map(
+    Job._fields.index, ("id", "handle", "script_key", "run", "likely_worker", "times")
 )
 
 
 def to_jobs(rows: Sequence[Row], now: float) -> tuple[Job, ...]:
     own_uid, second = str(os.getuid()), int(now)
     jobs: list[Job] = []
-    # Thousands of waiting jobs are twins, and copying one is much faster than parsing it.
-    twins: dict[tuple[object, ...], list[object]] = {}
+    # Thousands of waiting jobs are twins, which share their parts. They are filled in by position,
+    # since with `_replace` 10,000 of them take 1.4 times as long.
+    twins: dict[tuple[object, ...], list[Any]] = {}
     for row in rows:
         if not (_ID.fullmatch(row.id) and row.number.isdecimal()):
             # An id is what gets cancelled, so anything unexpected in one fails the whole reading.
@@ -42,7 +45,9 @@ def to_jobs(rows: Sequence[Row], now: float) -> tuple[Job, ...]:
             fields = twins[likeness] = list(_to_job(row, now, own_uid))
         fields[_AT_ID], fields[_AT_HANDLE] = row.id, row.number
         fields[_AT_KEY], fields[_AT_RUN] = _script_key(row), row.submitted
-        fields[_AT_LIKELY], fields[_AT_WAIT] = _own_facts(row, second)
+        fields[_AT_LIKELY], waited = _own_facts(row, second)
+        if waited != (times := fields[_AT_TIMES]).wait_seconds:
+            fields[_AT_TIMES] = Times(waited, start_in_seconds=times.start_in_seconds)
         jobs.append(tuple.__new__(Job, fields))
     return tuple(_with_components(jobs) if any("+" in row.id for row in rows) else jobs)
 
@@ -75,18 +80,22 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
         likely_worker=likely_worker,
         folder=sanitize_shared(row.folder),
         variables=_known_at_submission(row.folder, row.user, row.uid == own_uid),
-        cpus=_number(row.cpus),
-        memory_bytes=memory_bytes,
-        gpus=gpus or count_gpus(row.gres_per_job) or count_gpus(row.gres_per_node) * node_count,
-        tasks=tasks if 0 < (tasks := _number(row.tasks)) < _NO_VALUE else 1,
-        node_count=node_count,
-        partition=sanitize_shared(row.partition),
-        wait_seconds=wait_seconds,
-        start_in_seconds=started - int(now) if waits and started > now else None,
-        reason=reason,
-        need=need,
-        wanted_hosts=_hosts(row.wanted_hosts),
-        excluded_hosts=_hosts(row.excluded_hosts),
+        resources=Resources(
+            cpus=_number(row.cpus),
+            memory_bytes=memory_bytes,
+            gpus=gpus or count_gpus(row.gres_per_job) or count_gpus(row.gres_per_node) * node_count,
+            tasks=tasks if 0 < (tasks := _number(row.tasks)) < _NO_VALUE else 1,
+            node_count=node_count,
+            partition=sanitize_shared(row.partition),
+        ),
+        times=Times(
+            wait_seconds=wait_seconds,
+            start_in_seconds=started - int(now) if waits and started > now else None,
+        ),
+        status=Status(reason=reason),
+        wants=Wants(
+            need=need, hosts=_hosts(row.wanted_hosts), excluded_hosts=_hosts(row.excluded_hosts)
+        ),
     )
 
 
@@ -116,30 +125,52 @@ def _started(job: Job, row: Row, now: float) -> Job:
         hosts=hosts,
         variables=tuple(variables.items()),
         logs=log_paths(row, hosts[0]) if hosts and job.script_key else (),
-        wait_seconds=max(0, started - _number(row.submitted)),
-        run_seconds=used,
-        started_epoch=started or None,
+        times=job.times._replace(
+            wait_seconds=max(0, started - _number(row.submitted)),
+            run_seconds=used,
+            started_epoch=started or None,
+        ),
     )
     if row.state in reasons.ENDINGS:
         words, failed, cause = reasons.ENDINGS[row.state]
         code = _exit_code(row.exit_code)
         return job._replace(
             state="ended",
-            ended_seconds_ago=max(0, int(now) - (_number(row.ended) or int(now))),
-            reason=f"{words} with exit code {code}" if row.state == "FAILED" and code else words,
-            failed=failed,
-            exit_code=code,
-            cause=cause,
+            times=job.times._replace(
+                ended_seconds_ago=max(0, int(now) - (_number(row.ended) or int(now)))
+            ),
+            status=job.status._replace(
+                reason=f"{words} with exit code {code}"
+                if row.state == "FAILED" and code
+                else words,
+                failed=failed,
+                exit_code=code,
+                cause=cause,
+            ),
         )
     # squeue works out the time used on this machine's clock, so the rest is time suspended.
     paused = now - started - used
+    suspended = row.state in ("SUSPENDED", "STOPPED")
     staging = row.state == "CONFIGURING" or row.reason == "Prolog"
     return job._replace(
-        paused_seconds=round(paused) if started and paused > _CLOCK_NOISE_SECONDS else 0,
-        suspended=row.state in ("SUSPENDED", "STOPPED"),
-        staging=staging,
-        reason="its nodes are being prepared" if staging else "",
+        times=job.times._replace(
+            paused_seconds=round(paused) if started and paused > _CLOCK_NOISE_SECONDS else 0,
+            left_seconds=None if row.state == "SUSPENDED" else _left_seconds(row, now),
+        ),
+        status=job.status._replace(
+            suspended=suspended,
+            staging=staging,
+            reason="its nodes are being prepared" if staging else "",
+        ),
     )
+
+
+def _left_seconds(row: Row, now: float) -> int | None:
+    """Not for a suspended job, whose end time is corrected only when it resumes."""
+    ends = _number(row.ended)
+    if not ends or ends - _number(row.started) >= _UNLIMITED_SECONDS:
+        return None
+    return max(0, ends - int(now))
 
 
 def _with_components(jobs: list[Job]) -> list[Job]:
@@ -153,7 +184,11 @@ def _with_components(jobs: list[Job]) -> list[Job]:
         leader, _, offset = job.id.partition("+")
         if not offset:
             return job
-        job = job._replace(cancel_note=f"part of heterogeneous job {leader}, which may end with it")
+        job = job._replace(
+            cancelling=job.cancelling._replace(
+                note=f"part of heterogeneous job {leader}, which may end with it"
+            )
+        )
         if offset != "0":
             return job._replace(script_key="", logs=())
         hosts = dict.fromkeys(host for part in [job, *parts[leader]] for host in part.hosts)

@@ -55,7 +55,9 @@ def _workers(workers: list[DaskCommand], program: Program, job: Job) -> Launch:
         other_work = other_work or "workers whose scheduler a variable may change"
     count = _count(workers, job) if len(places) == 1 else None
     single = all((w.command.copies, w.command.per) == (1, "job") for w in workers) or (
-        len(workers) == 1 and first.command.copies == 1 and job.tasks == job.node_count == 1
+        len(workers) == 1
+        and first.command.copies == 1
+        and job.resources.tasks == job.resources.node_count == 1
     )
     named = count is not None and single and all(parsed.names for parsed in workers)
     return Launch(
@@ -80,8 +82,13 @@ def _count(workers: list[DaskCommand], job: Job) -> int | None:
     total = 0
     for parsed in workers:
         each, copies = parsed.processes, parsed.command.copies
-        if parsed.role == "cuda-worker" and job.tasks == job.node_count == len(workers) == 1:
-            each = None if "CUDA_VISIBLE_DEVICES" in parsed.command.env else job.gpus or None
+        if (
+            parsed.role == "cuda-worker"
+            and job.resources.tasks == job.resources.node_count == len(workers) == 1
+        ):
+            each = (
+                None if "CUDA_VISIBLE_DEVICES" in parsed.command.env else job.resources.gpus or None
+            )
         if each is None or copies is None or parsed.wrapped:
             return None
         total += each * copies
@@ -195,7 +202,7 @@ def _slurm_runner(program: Program, job: Job) -> Launch | None:
     for command in program.commands:
         if "srun" in command.runners and re.fullmatch(r"python[\d.]*|.*\.py", command.program):
             launch = _ranked(command, 2)
-            ranks = job.tasks if launch.per == "task" else command.copies or 0
+            ranks = job.resources.tasks if launch.per == "task" else command.copies or 0
             if ranks < 3 and launch.per != "node" and launch.workers is not None:
                 continue
             return launch._replace(

@@ -8,7 +8,7 @@ from scalewatch.engines.ray.dashboard import Dashboard
 from scalewatch.engines.ray.nodes import Node
 from scalewatch.engines.ray.usage import room_for
 from scalewatch.host.text import safe_line
-from scalewatch.model.jobs import Job
+from scalewatch.model.jobs import Cancelling, Job, JobState, Resources, Status, Times
 from scalewatch.model.workers import Demand
 
 _MOST_LAUNCHES = 10_000
@@ -79,31 +79,32 @@ def demand_of(
 def jobs_of(report: Report, nodes: Sequence[Node], ages: Mapping[str, float]) -> tuple[Job, ...]:
     """What the autoscaler has asked for. It gives no times, so `ages` are those seen so far."""
 
-    def job(job_id: str, node_type: str) -> Job:
-        return Job(job_id, "ray", node_type, "running", own=True, forbidden=_NOT_OURS)
+    def job(job_id: str, node_type: str, state: JobState = "running", reason: str = "") -> Job:
+        status, cancelling = Status(reason=reason), Cancelling(forbidden=_NOT_OURS)
+        return Job(job_id, "ray", node_type, state, own=True, status=status, cancelling=cancelling)
 
     jobs = [
         job(node.job_id if 0 < len(node.job_id) < 50 else node.name, node.node_type)._replace(
             handle=node.job_id or node.id,
             hosts=(node.hostname or node.ip,),
-            cpus=int(node.cpus),
-            run_seconds=node.age_seconds or 0.0,
+            resources=Resources(cpus=int(node.cpus)),
+            times=Times(run_seconds=node.age_seconds or 0.0),
         )
         for node in nodes
     ]
     joined = {mark for node in nodes for mark in (node.id, node.ip, node.job_id)}
     jobs += [
-        job(mark, node_type)._replace(run_seconds=ages.get(mark, 0.0), reason=status)
+        job(mark, node_type, reason=status)._replace(times=Times(run_seconds=ages.get(mark, 0.0)))
         for mark, node_type, status in report.pending
         if mark not in joined
     ]
     jobs += [
-        job(f"{node_type}#{number + 1}", node_type)._replace(state="queued", reason="launching")
+        job(f"{node_type}#{number + 1}", node_type, "queued", "launching")
         for node_type, count in report.launching
         for number in range(min(count, _MOST_LAUNCHES))
     ]
     jobs += [
-        job(f"{node_type}#failed", node_type)._replace(state="held", reason=f"failed: {what}")
+        job(f"{node_type}#failed", node_type, "held", f"failed: {what}")
         for node_type, what in report.failures
         if not what.startswith("NodeTerminated")
     ]

@@ -132,10 +132,10 @@ def _counted(launch: Launch, head: _Start | None, nodes: Sequence[_Start], job: 
         return launch._replace(workers=sum(c.copies or 0 for c in commands), per=units.pop())
     if head is not None:
         may_start_nodes = nodes or head.symmetric or launch.other_work
-        if job.node_count > 1 and may_start_nodes:
+        if job.resources.node_count > 1 and may_start_nodes:
             return launch._replace(per="node", reserved=1)
         return launch._replace(workers=None if nodes else 0)
-    spread = job.node_count > 1 and all(command.runners for command in commands)
+    spread = job.resources.node_count > 1 and all(command.runners for command in commands)
     return launch._replace(per="node") if spread else launch._replace(workers=None)
 
 

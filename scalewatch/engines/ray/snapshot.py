@@ -38,7 +38,7 @@ def read_snapshot(
         _worker(node, activity[node.id], noted.get(node.id), node.id in was_busy, scales)
         for node in nodes.workers
     )
-    ages = {job.id: job.run_seconds + elapsed for job in previous.jobs}
+    ages = {job.id: job.times.run_seconds + elapsed for job in previous.jobs}
     earlier_demand = previous.demand if elapsed < _LONGEST_GAP_SECONDS else ()
     cursor = {"at": repr(now), "url": dashboard.url, "spent": repr(dashboard.spent_seconds)}
     if nodes.address:

@@ -103,7 +103,7 @@ class Overview(Page):
         if cluster is None:
             return [("o", "other jobs")] * bool(assessment.other_jobs) + [("s", "sources")]
         acts = not self.session.settings.read_only
-        on_job = acts and current is not None and not current.job.forbidden
+        on_job = acts and current is not None and not current.job.cancelling.forbidden
         narrowed = bool(self.jobs.filter or self.jobs.marked) or self.jobs.only is not None
         offers = (
             ("c", f"clean {self.session.cleanable:,}", acts),

@@ -34,8 +34,10 @@ def _selected_ids(overview: Overview) -> list[str]:
     jobs = [view.job for view in overview.jobs.selection()]
     if not jobs:
         overview.session.say("No job is selected.")
-    elif all(job.forbidden for job in jobs):
-        overview.session.say(f"{jobs[0].id} cannot be ended from here: {jobs[0].forbidden}")
+    elif all(job.cancelling.forbidden for job in jobs):
+        overview.session.say(
+            f"{jobs[0].id} cannot be ended from here: {jobs[0].cancelling.forbidden}"
+        )
         return []
     return [job.id for job in jobs]
 

@@ -70,14 +70,14 @@ class Details(Sheet):
         yield "Evidence", view.evidence, ""
         yield "Advice", [view.advice], "cyan"
         yield "Kept", [view.kept_because], "yellow"
-        yield "Cancel", [job.forbidden or job.cancel_note], "yellow"
-        size = [plural(job.cpus, "CPU")] * bool(job.cpus)
-        size += [f"{job.memory_bytes / 2**30:.3g} GiB"] * bool(job.memory_bytes)
-        size += [plural(job.gpus, "GPU")] * bool(job.gpus)
+        yield "Cancel", [job.cancelling.forbidden or job.cancelling.note], "yellow"
+        size = [plural(job.resources.cpus, "CPU")] * bool(job.resources.cpus)
+        size += [f"{job.resources.memory_bytes / 2**30:.3g} GiB"] * bool(job.resources.memory_bytes)
+        size += [plural(job.resources.gpus, "GPU")] * bool(job.resources.gpus)
         age = coarse_age(view.age_seconds(self.session.now()))
         state = f"ended {age} ago" if job.state == "ended" else f"{job.state} for {age}"
         where = f" on {listing(job.hosts)}" if job.hosts else ""
-        about = [job.name, job.batch, job.partition, *size, state + where]
+        about = [job.name, job.batch, job.resources.partition, *size, state + where]
         yield "Job", [", ".join(filter(None, about))], ""
         workers = [_describe(worker) for worker in view.workers[:_MOST_WORKERS]]
         if len(view.workers) > _MOST_WORKERS:
@@ -85,7 +85,7 @@ class Details(Sheet):
         yield "Workers", [*workers, _MATCHES.get(view.match or "", "")], ""
 
     def _keys(self) -> list[Hint]:
-        acts = not (self.session.settings.read_only or self._view.job.forbidden)
+        acts = not (self.session.settings.read_only or self._view.job.cancelling.forbidden)
         offers = (
             ("l", "whole log", True),
             ("r", "release", acts and self._view.releasable),

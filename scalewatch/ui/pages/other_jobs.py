@@ -44,4 +44,4 @@ class OtherJobs(Page):
 
 
 def _where(job: Job) -> str:
-    return node_cell(job) if job.state == "running" else job.reason
+    return node_cell(job) if job.state == "running" else job.status.reason

@@ -181,7 +181,10 @@ def test_removal_spares_a_job_that_has_started_since_it_was_checked(pool, user, 
 
     assert adapter.cancel(ref, [running], f"no scheduler at {ADDRESS}") == {}
     pool.wait_for([job_id], None)
-    assert f"scalewatch: no scheduler at {ADDRESS}" in adapter.wait_for(job_id, "ended")[1].reason
+    assert (
+        f"scalewatch: no scheduler at {ADDRESS}"
+        in adapter.wait_for(job_id, "ended")[1].status.reason
+    )
 
 
 def test_a_large_removal_takes_only_the_chosen_jobs(pool, user):

@@ -39,7 +39,7 @@ def test_what_kuberay_would_replace_is_refused(space, adapter):
     ray_cluster(space, ["first", "second"], least=1)
     listed = {job.name: (ref, job) for ref, job in adapter.listing().values()}
     ref, first = listed["first"]
-    assert "RayCluster rc would replace it" in listed["rc-head"][1].forbidden
+    assert "RayCluster rc would replace it" in listed["rc-head"][1].cancelling.forbidden
 
     for _ in range(2):  # the second time must not lower it again
         assert adapter.cancel(ref, [first], "a test") == {}
@@ -53,7 +53,7 @@ def test_what_kuberay_would_replace_is_refused(space, adapter):
 def test_the_idle_timeout_is_the_autoscalers_own_field(space, adapter):
     ray_cluster(space, ["worker"])
     job = adapter.listing()[f"{space.name}/worker"][1]
-    assert job.idle_setting == "autoscalerOptions.idleTimeoutSeconds of RayCluster rc"
+    assert job.autoscaling.idle_setting == "autoscalerOptions.idleTimeoutSeconds of RayCluster rc"
 
     assert adapter.set_idle_timeout(job, 300.0) == "60 s, KubeRay's default"
     assert adapter.set_idle_timeout(job, 90.0) == "300 s"

@@ -27,8 +27,8 @@ def test_a_deployment_loses_exactly_the_chosen_pods(space, adapter):
     # Left to itself, Kubernetes takes the pod with the lowest cost.
     space.merge("pods", names[0], {"metadata": {"annotations": {COST: "-1000"}}})
     job = adapter.listing()[f"{space.name}/{names[1]}"][1]
-    assert job.cancel_note == "scales Deployment workers down by this pod"
-    assert (job.respawns, job.pins) == (True, "")
+    assert job.cancelling.note == "scales Deployment workers down by this pod"
+    assert (job.cancelling.auto_restarts, job.autoscaling.pins) == (True, "")
 
     assert cancel(adapter, space, names[1], names[3]) == {}
 
@@ -53,7 +53,7 @@ def test_a_scale_down_that_would_take_a_busy_pod_is_refused(space, adapter):
 def test_a_role_that_may_only_scale_is_enough(space, adapter):
     going, staying = helm_workers(space, 2)
     space.allow_only(rule(READ, "*"))
-    forbidden = adapter.listing()[f"{space.name}/{going}"][1].forbidden
+    forbidden = adapter.listing()[f"{space.name}/{going}"][1].cancelling.forbidden
     assert forbidden == f"you lack the right to patch deployments in namespace {space.name}"
 
     space.allow_only(rule(READ, "*"), rule(["patch"], "pods", "deployments/scale"))

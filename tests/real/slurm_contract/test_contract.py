@@ -9,6 +9,8 @@ import os
 
 import pytest
 
+from scalewatch.monitor.flat_jobs import to_flat
+from tests.builders import changed
 from tests.contract import WORKER, Adapter, Contract, Driver
 from tests.lab.user import User
 from tests.lab.wait import until
@@ -101,9 +103,10 @@ def test_both_readers_describe_jobs_and_nodes_alike(slurm, user):
 
     def lasting(adapter):
         passing = dict.fromkeys(("wait_seconds", "run_seconds", "ended_seconds_ago"), 0)
+        passing["left_seconds"] = None
         listing = adapter.listing()
         nodes = adapter.list_nodes(next(iter(listing.values()))[0])
-        jobs = {job.id: job._replace(**passing)._asdict() for _, job in listing.values()}
+        jobs = {job.id: to_flat(changed(job, **passing)) for _, job in listing.values()}
         # pyslurm 22.5 sees no GPU in use.
         return jobs | {node.name: node._replace(free_gpus=0)._asdict() for node in nodes}
 

@@ -7,7 +7,7 @@ from scalewatch.actions.release import against_releasing
 from scalewatch.actions.respawns import Respawns
 from scalewatch.analysis.idle import overdue
 from scalewatch.monitor.shared import SharedFolder
-from tests.builders import NOW, Replay, job, launch, worker
+from tests.builders import NOW, Replay, changed, job, launch, worker
 
 OLD = job(1, run_seconds=9000)
 RESTING = worker(1, busy=False)
@@ -15,7 +15,7 @@ RESTING = worker(1, busy=False)
 
 def test_presumed_zombies_and_instances_need_a_yes():
     jobs = [OLD, job(2, cause="crash-loop", cause_is_fatal=True, reason="crashes"), job(3)]
-    jobs += [jobs[1]._replace(id="4", script_key="4", cancel_needs_yes=True)]
+    jobs += [changed(jobs[1], id="4", script_key="4", cancel_needs_yes=True)]
     jobs += [(job(5, run_seconds=9000), launch(5, worker_only=False))]
     plan = plan_clean(Replay().queue(jobs).scheduler().assess())
     assert {s.view.job.id: s.needs_yes for s in plan.steps} == {"1": True, "2": False, "4": True}

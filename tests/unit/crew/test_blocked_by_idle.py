@@ -128,7 +128,8 @@ def test_the_jobs_named_are_enough_and_the_fewest(held, cpus, gpus):
         {one.id for one in some}
         for count in range(len(holders) + 1)
         for some in combinations(holders, count)
-        if sum(one.cpus for one in some) >= cpus and sum(one.gpus for one in some) >= gpus
+        if sum(one.resources.cpus for one in some) >= cpus
+        and sum(one.resources.gpus for one in some) >= gpus
     ]
     named = blockers(holders, waiter(cpus, gpus=gpus), node(cpus=0))
     assert named in ([ids for ids in enough if len(ids) == len(enough[0])] or [set()])

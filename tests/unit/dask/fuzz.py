@@ -14,10 +14,10 @@ from scalewatch.engines.dask.launch import recognise
 from scalewatch.engines.dask.snapshot import read_snapshot
 from scalewatch.engines.dask.wire import Connection
 from scalewatch.model.errors import SourceError
-from scalewatch.model.jobs import Job, Script
+from scalewatch.model.jobs import Job, Resources, Script
 from tests.unit.dask.peer import GREETING, frame, message, peer
 
-JOB = Job("1", "slurm", "w", "running", tasks=4)
+JOB = Job("1", "slurm", "w", "running", resources=Resources(tasks=4))
 PIECES = (
     *"'\"`$(){}<>|&;#=\\\n\r\0~ ",
     *("dask worker ", "dask scheduler ", "dask-mpi ", "srun ", "sh -c ", "python ", "-m ", "env "),

@@ -1,9 +1,9 @@
 import pytest
 
 from scalewatch.engines.dask.launch import recognise
-from scalewatch.model.jobs import Job, Script
+from scalewatch.model.jobs import Job, Resources, Script
 
-JOB = Job("7", "slurm", "w", "running", folder="/data", tasks=4)
+JOB = Job("7", "slurm", "w", "running", folder="/data", resources=Resources(tasks=4))
 POD = Job("team/pod", "kubernetes", "pod", "running", network="team", addresses=("10.0.0.9",))
 ADDRESS = "tcp://login:8786"
 JOBQUEUE = (

@@ -36,7 +36,7 @@ def jobs(*rows, **options):
 
 def test_set_up_excuses_an_instance_for_an_hour():
     rows = (row(state="pending"), row(status="setting-up"), row(status="setting-up", minutes=61))
-    assert [job.staging for job in jobs(*rows, row())] == [True, True, False, False]
+    assert [job.status.staging for job in jobs(*rows, row())] == [True, True, False, False]
 
 
 def test_a_stopped_instance_is_listed_for_an_hour_and_gives_up_its_address():
@@ -45,7 +45,7 @@ def test_a_stopped_instance_is_listed_for_an_hour_and_gives_up_its_address():
         return row(state="stopped", minutes=600, StateTransitionReason=said)
 
     (job,) = jobs(stopped("11:55:00"), stopped("10:55:00"), row(state="stopped"))
-    assert (job.state, job.ended_seconds_ago, job.addresses, job.failed) == (
+    assert (job.state, job.times.ended_seconds_ago, job.addresses, job.status.failed) == (
         "ended",
         300,
         (),
@@ -74,7 +74,7 @@ def test_cancelling_spares_the_head_and_gets_past_a_protected_instance():
     system._api = FakeApi()
     spot = row("i-spot", InstanceLifecycle="spot")
     chosen = jobs(row("i-head", kind="head"), row("i-locked"), row("i-plain"), spot)
-    assert all(job.cancel_needs_yes for job in chosen)
+    assert all(job.cancelling.needs_yes for job in chosen)
     assert set(system.cancel(None, chosen, "")) == {"i-head", "i-locked"}
     assert system._api.ended == {"i-plain": False, "i-spot": True}
 

@@ -29,7 +29,7 @@ def script_of(program, arguments="", **changes):
 def test_a_running_dask_job():
     job = job_of(LOGGED)
     assert (job.id, job.state, job.own, job.hosts) == ("5.0@ap.example", "running", True, ("vm",))
-    assert (job.cpus, job.run_seconds, job.staging) == (2, 15, False)
+    assert (job.resources.cpus, job.times.run_seconds, job.status.staging) == (2, 15, False)
     assert job.logs == ("/home/user/logs/worker-5.0.err", "/home/user/logs/worker-5.0.out")
     assert job_of(PLAIN).logs == ()
     assert not job_of(Owner="Nobody").own
@@ -76,19 +76,19 @@ def test_waiting_dask_jobs_share_a_script_only_within_one_cluster():
 
 def test_the_previous_runs_start_does_not_end_staging():
     again = job_of(NumShadowStarts=2, JobCurrentStartDate=NOW - 3)
-    assert (again.staging, again.run_seconds, again.restarts) == (True, 3, 1)
+    assert (again.status.staging, again.times.run_seconds, again.restarts) == (True, 3, 1)
     assert again.run != job_of().run
 
 
 def test_a_job_that_never_reports_executing_is_not_staging_for_ever():
-    assert not job_of(JobUniverse=12, JobCurrentStartExecutingDate=None).staging
+    assert not job_of(JobUniverse=12, JobCurrentStartExecutingDate=None).status.staging
 
 
 def test_a_resume_is_a_new_run():
     suspended = job_of(JobStatus=7, TotalSuspensions=1)
     resumed = job_of(TotalSuspensions=1, EnteredCurrentStatus=NOW - 2)
-    assert (suspended.suspended, suspended.run) == (True, job_of().run)
-    assert (resumed.run != suspended.run, resumed.run_seconds) == (True, 2)
+    assert (suspended.status.suspended, suspended.run) == (True, job_of().run)
+    assert (resumed.run != suspended.run, resumed.times.run_seconds) == (True, 2)
 
 
 def test_an_earlier_runs_file_is_not_the_log_of_a_job_in_a_sandbox():
@@ -108,7 +108,10 @@ def test_an_earlier_runs_file_is_not_the_log_of_a_job_in_a_sandbox():
 )
 def test_endings(changes, expected):
     job = job_of(**changes)
-    assert (job.state, job.failed, job.exit_code, job.cause) == ("ended", *expected)
+    assert (job.state, job.status.failed, job.status.exit_code, job.status.cause) == (
+        "ended",
+        *expected,
+    )
 
 
 @pytest.mark.parametrize(
@@ -149,7 +152,7 @@ def test_any_edited_attribute_gives_a_clean_job_or_a_clear_error(changes):
         job = job_of(**changes)
     except SourceError:
         return
-    assert all(text.isprintable() for text in (job.name, job.reason, *job.hosts, *job.logs))
+    assert all(text.isprintable() for text in (job.name, job.status.reason, *job.hosts, *job.logs))
     assert scripts.to_script({**PLAIN, **changes}, scripts.file_reader())
 
 

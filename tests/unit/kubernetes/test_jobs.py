@@ -29,10 +29,10 @@ def test_captured_pods_in_each_state():
         "oom": ("ended", "out-of-memory"),
         "toobig": ("queued", "unschedulable"),
     }
-    assert {name: (jobs[name].state, jobs[name].cause) for name in wanted} == wanted
-    assert jobs["cc"].run_seconds // DAY == jobs["cc"].down_seconds // DAY == 9
-    assert (jobs["cc"].memory_bytes, jobs["oom"].exit_code) == (1 << 30, 137)
-    assert jobs["toobig"].down_seconds is None
+    assert {name: (jobs[name].state, jobs[name].status.cause) for name in wanted} == wanted
+    assert jobs["cc"].times.run_seconds // DAY == jobs["cc"].status.down_seconds // DAY == 9
+    assert (jobs["cc"].resources.memory_bytes, jobs["oom"].status.exit_code) == (1 << 30, 137)
+    assert jobs["toobig"].status.down_seconds is None
 
 
 def test_the_operators_captured_pod():
@@ -62,12 +62,16 @@ THROTTLED = ("Failed", 'Failed to pull image "x": 429 Too Many Requests')
 def test_why_a_container_has_not_started(state, age, events, staging, cause, fatal):
     made = job(pod(state=state, age=age), *events)
     assert made.state == "running"
-    assert (made.staging, made.cause, made.cause_is_fatal) == (staging, cause, fatal)
+    assert (made.status.staging, made.status.cause, made.status.cause_is_fatal) == (
+        staging,
+        cause,
+        fatal,
+    )
 
 
 def test_with_no_events_a_volume_may_be_what_is_stuck():
     claim = {"volumes": [{"name": "data", "persistentVolumeClaim": {}}]}
-    assert job(pod(state="ContainerCreating", spec=claim)).cause is None
+    assert job(pod(state="ContainerCreating", spec=claim)).status.cause is None
 
 
 @pytest.mark.parametrize(
@@ -76,12 +80,20 @@ def test_with_no_events_a_volume_may_be_what_is_stuck():
 def test_a_crash_loop_is_hopeless_only_after_many_brief_runs(restarts, lasted, fatal):
     last = {"exitCode": 1, "startedAt": ago(100 + lasted), "finishedAt": ago(100)}
     made = job(pod(state="CrashLoopBackOff", restartCount=restarts, lastState={"terminated": last}))
-    assert (made.cause, made.cause_is_fatal, made.down_seconds) == ("crash-loop", fatal, 100)
+    assert (made.status.cause, made.status.cause_is_fatal, made.status.down_seconds) == (
+        "crash-loop",
+        fatal,
+        100,
+    )
 
 
 def test_a_restarted_container_has_its_time_to_join_again():
     before, after = job(pod()), job(pod(state={"running": {"startedAt": ago(5)}}, restartCount=1))
-    assert (before.run_seconds, after.run_seconds, after.down_seconds) == (DAY, 5, None)
+    assert (before.times.run_seconds, after.times.run_seconds, after.status.down_seconds) == (
+        DAY,
+        5,
+        None,
+    )
     assert before.run != after.run
 
 
@@ -95,22 +107,24 @@ def test_a_restarted_container_has_its_time_to_join_again():
 )
 def test_evictions(said, cause):
     made = job(pod(status={"phase": "Failed", "reason": "Evicted", "message": said}))
-    assert (made.state, made.failed, made.cause) == ("ended", True, cause)
+    assert (made.state, made.status.failed, made.status.cause) == ("ended", True, cause)
 
 
 def test_an_unschedulable_pod_says_whether_a_node_is_coming():
     said = "0/1 nodes are available: 1 Insufficient cpu. preemption: not helpful"
     condition = {"type": "PodScheduled", "reason": "Unschedulable", "message": said}
     waiting = pod(state="x", spec={"nodeName": ""}, status={"conditions": [condition]})
-    assert job(waiting).reason == "no node fits it: 0/1 nodes are available: 1 Insufficient cpu"
-    assert job(waiting, ("TriggeredScaleUp", "")).reason.startswith("a node is being added")
-    assert "the autoscaler cannot add one" in job(waiting, ("NotTriggerScaleUp", "")).reason
+    assert (
+        job(waiting).status.reason == "no node fits it: 0/1 nodes are available: 1 Insufficient cpu"
+    )
+    assert job(waiting, ("TriggeredScaleUp", "")).status.reason.startswith("a node is being added")
+    assert "the autoscaler cannot add one" in job(waiting, ("NotTriggerScaleUp", "")).status.reason
 
 
 def test_an_events_words_arrive_clean():
     made = job(pod(state="ContainerCreating"), (SANDBOX[0], "\x1b]0;x\x07token=hunter22\n"))
-    assert made.reason.isprintable()
-    assert "hunter22" not in made.reason
+    assert made.status.reason.isprintable()
+    assert "hunter22" not in made.status.reason
 
 
 def test_a_pod_on_the_hosts_network_does_not_own_its_address():

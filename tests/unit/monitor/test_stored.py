@@ -29,7 +29,7 @@ def test_history_format_1(damage):
     put("history/2027-01-15T08.jsonl", "history-1.jsonl", damage)
     history, now = History(), NOW + 60
     (ended,), launches = history.ended_jobs("slurm", now)
-    assert (ended.id, ended.hosts, ended.exit_code, ended.ended_seconds_ago) == (
+    assert (ended.id, ended.hosts, ended.status.exit_code, ended.times.ended_seconds_ago) == (
         "12",
         ("n1",),
         1,

@@ -82,7 +82,7 @@ def test_a_failed_launch_is_reported_and_a_routine_shutdown_is_not():
     )
     (job,) = jobs_of(report, (), {})
     assert (job.name, job.state) == ("gpu", "held")
-    assert "InsufficientInstanceCapacity" in job.reason
+    assert "InsufficientInstanceCapacity" in job.status.reason
 
 
 def test_demand_fits_only_where_everything_it_needs_is_free(dashboard):

@@ -25,12 +25,28 @@ def one(**fields):
 def test_a_running_job():
     job = one()
     assert (job.state, job.own, job.likely_worker, job.hosts) == ("running", True, True, ("n1",))
-    assert (job.wait_seconds, job.run_seconds, job.paused_seconds) == (10, 90, 0)
-    assert (job.cpus, job.memory_bytes) == (4, 2 << 30)
-    assert one(state="PENDING", tasks="4294967294").tasks == 1
+    assert (job.times.wait_seconds, job.times.run_seconds, job.times.paused_seconds) == (10, 90, 0)
+    assert (job.resources.cpus, job.resources.memory_bytes) == (4, 2 << 30)
+    assert one(state="PENDING", tasks="4294967294").resources.tasks == 1
     assert dict(one(state="PENDING").variables)["SLURM_SUBMIT_DIR"] == "/w"
-    assert one(used="0:30").paused_seconds == 60
-    assert one(used="2-01:00:05", started="1").run_seconds == 176405
+    assert one(used="0:30").times.paused_seconds == 60
+    assert one(used="2-01:00:05", started="1").times.run_seconds == 176405
+
+
+@pytest.mark.parametrize(
+    ("fields", "left"),
+    [
+        ({}, 900),
+        ({"ended": str(NOW - 20)}, 0),  # overrunning, until Slurm gets round to it
+        ({"ended": "NONE"}, None),  # no limit, as squeue says it
+        ({"ended": str(NOW - 90 + 365 * 86400)}, None),  # and as pyslurm does
+        ({"state": "SUSPENDED"}, None),
+        ({"state": "PENDING"}, None),
+        ({"state": "COMPLETED"}, None),
+    ],
+)
+def test_the_time_left_until_its_limit(fields, left):
+    assert one(**fields).times.left_seconds == left
 
 
 def test_waiting_twins_keep_what_is_their_own():
@@ -39,12 +55,12 @@ def test_waiting_twins_keep_what_is_their_own():
     rows.append(first._replace(id="14", number="14", cpus="8"))
     jobs = to_jobs(rows, NOW)
     assert jobs == tuple(to_jobs([row], NOW)[0] for row in rows)
-    assert (jobs[1].script_key, jobs[1].wait_seconds) == (f"13@{NOW - 5}", 5)
+    assert (jobs[1].script_key, jobs[1].times.wait_seconds) == (f"13@{NOW - 5}", 5)
 
 
 @pytest.mark.parametrize(("text", "code"), [("256", 1), ("9", 137), ("2:0", 2), ("0:11", 139)])
 def test_exit_codes_of_both_styles(text, code):
-    assert one(state="FAILED", exit_code=text).exit_code == code
+    assert one(state="FAILED", exit_code=text).status.exit_code == code
 
 
 @pytest.mark.parametrize(
@@ -113,5 +129,12 @@ def test_an_odd_id_fails_the_reading(id):
 )
 def test_any_row_becomes_a_printable_job(fields, state):
     job = one(**(fields | {"state": state}))
-    texts = (job.name, job.reason, job.folder, *job.hosts, *job.logs, *dict(job.variables).values())
+    texts = (
+        job.name,
+        job.status.reason,
+        job.folder,
+        *job.hosts,
+        *job.logs,
+        *dict(job.variables).values(),
+    )
     assert all(text.isprintable() for text in texts)
