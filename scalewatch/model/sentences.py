@@ -23,25 +23,29 @@ def counts_line(cluster: ClusterView) -> str:
 
 
 def jobs_figure(cluster: ClusterView) -> str:
-    queued = f" +{cluster.jobs_queued:,} queued" if cluster.jobs_queued else ""
-    return f"{cluster.jobs_running:,}{queued}{' (stale)' if cluster.jobs_stale else ''}"
+    figure = f"{cluster.jobs_running:,}"
+    if cluster.jobs_queued:
+        figure += f" +{cluster.jobs_queued:,} queued"
+    if cluster.jobs_stale:
+        figure += " (stale)"
+    return figure
 
 
 def workers_figure(cluster: ClusterView) -> str:
-    registered, expected = cluster.workers_registered, cluster.workers_expected
-    count, stale = "?" if registered is None else f"{registered:,}", ""
-    if registered is None and cluster.snapshot is not None and cluster.jobs_running:
-        count, stale = f"{len(cluster.snapshot.workers):,}", " (stale)"
-    return f"{count}{'' if not expected else f' of {expected:,}'}{stale}"
+    out_of = f" of {cluster.workers_expected:,}" if cluster.workers_expected else ""
+    if cluster.workers_registered is not None:
+        return f"{cluster.workers_registered:,}{out_of}"
+    if cluster.snapshot is not None and cluster.jobs_running:
+        return f"{len(cluster.snapshot.workers):,}{out_of} (stale)"
+    return f"?{out_of}"
 
 
 def lost_figure(cluster: ClusterView) -> str:
-    amounts = ((cluster.core_hours_lost, "core"), (cluster.gpu_hours_lost, "GPU"))
-    parts = [
-        f"{hours:,.{0 if hours >= 100 else 1}f} {unit}-hours"
-        for hours, unit in amounts
-        if hours >= 0.05
-    ]
+    parts = []
+    for hours, unit in ((cluster.core_hours_lost, "core"), (cluster.gpu_hours_lost, "GPU")):
+        if hours >= 0.05:
+            decimals = 0 if hours >= 100 else 1
+            parts.append(f"{hours:,.{decimals}f} {unit}-hours")
     return f"{', '.join(parts)} lost" if parts else ""
 
 

@@ -24,14 +24,26 @@ def short_duration(seconds: float) -> str:
     return f"{count}{letter}"
 
 
+def coarse_duration(seconds: float) -> str:
+    """<1m, 15m, 9d. Never in seconds, for text that is repainted whenever it changes."""
+    return "<1m" if seconds < 60 else short_duration(seconds // 60 * 60)
+
+
 def long_duration(seconds: float) -> str:
     """90 seconds, 15 minutes, 9 days."""
     count, _, word = _in_largest_unit(seconds)
     return plural(count, word)
 
 
-def clock_time(epoch: float) -> str:
-    return time.strftime("%H:%M", time.localtime(epoch))
+def clock_time(epoch: float, now: float | None = None) -> str:
+    """10:42. Given `now`, a time on another day has its date: 3 Jan 10:42, 3 Jan 2031 10:42."""
+    moment = time.localtime(epoch)
+    today = moment if now is None else time.localtime(now)
+    if moment.tm_year != today.tm_year:
+        return time.strftime(f"{moment.tm_mday} %b %Y %H:%M", moment)
+    if moment.tm_yday != today.tm_yday:
+        return time.strftime(f"{moment.tm_mday} %b %H:%M", moment)
+    return time.strftime("%H:%M", moment)
 
 
 def iso_time(epoch: float) -> str:
@@ -40,5 +52,9 @@ def iso_time(epoch: float) -> str:
 
 def listing(items: Sequence[str], most: int = 4) -> str:
     """`a, b and c`, or `a, b, c, d and 7 more`."""
-    shown = list(items) if len(items) <= most else [*items[:most], f"{len(items) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    shown = list(items[:most])
+    if len(items) > most:
+        shown.append(f"{len(items) - most:,} more")
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
