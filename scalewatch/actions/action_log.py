@@ -62,4 +62,4 @@ class ActionLog:
 
 
 def _append(path: str, line: str) -> None:
-    files.on_disk(path, lambda: private.append_lines(path, [line]), 1.0, "written")
+    files.on_disk(path, lambda: private.append_lines(path, [line]), 1.0, "written", group="state")

@@ -26,31 +26,46 @@ class SavedTimeout(NamedTuple):
 class SavedTimeouts:
     def __init__(self, sandbox: str = "") -> None:
         self.path = os.path.join(private.state_folder(sandbox), "timeouts.jsonl")
+        self.problem = ""  # why the last `reload` failed
         self._saved: dict[str, SavedTimeout] = {}
-        self._version: object = None
+        self._version: tuple[int, int] | None = None
 
     def of(self, cluster: ClusterView) -> SavedTimeout | None:
         saved = self._saved.get(cluster.id)
-        same = saved and cluster.snapshot and saved.scheduler == cluster.snapshot.id
-        return saved if saved and same and saved.seconds is not None else None
+        if saved is None or saved.seconds is None or cluster.snapshot is None:
+            return None
+        return saved if saved.scheduler == cluster.snapshot.id else None
 
     def reload(self) -> None:
-        """When the file cannot be read there are no timeouts, since one may have been removed."""
+        """When the file cannot be read, the timeouts last read stay and `problem` says why."""
         try:
-            status = files.on_disk(self.path, lambda: os.stat(self.path), 1.0)
-            if (version := (status.st_size, status.st_mtime_ns)) == self._version:
-                return
-            lines = files.read_text(self.path, _LIMIT_BYTES).splitlines()
-        except SourceError:
-            lines, version = [], (0, 0)
-        saved = {}
-        for line in lines:
-            with contextlib.suppress(ValueError, TypeError, LookupError, RecursionError):
-                if (record := json.loads(line))["format"] == FORMAT:
-                    saved[record["cluster"]] = from_named(SavedTimeout, record)
-        self._saved, self._version = saved, version
+            self._read_if_changed()
+        except files.MissingFileError:
+            self._saved, self._version = {}, None
+        except SourceError as error:
+            self.problem = str(error)
+            return
+        self.problem = ""
 
     def save(self, timeout: SavedTimeout) -> None:
         line = json.dumps({"format": FORMAT, "at": iso_time(time.time()), **to_named(timeout)})
-        files.on_disk(self.path, lambda: private.append_lines(self.path, [line]), done="written")
+
+        def append() -> None:
+            private.append_lines(self.path, [line])
+
+        files.on_disk(self.path, append, done="written", group="state")
         self.reload()
+
+    def _read_if_changed(self) -> None:
+        status = files.on_disk(self.path, lambda: os.stat(self.path), 1.0, group="state")
+        version = (status.st_size, status.st_mtime_ns)
+        if version == self._version:
+            return
+        saved = {}
+        for line in files.read_text(self.path, _LIMIT_BYTES, group="state").splitlines():
+            # A damaged line must not cost the others.
+            with contextlib.suppress(ValueError, TypeError, LookupError, RecursionError):
+                record = json.loads(line)
+                if record["format"] == FORMAT:
+                    saved[record["cluster"]] = from_named(SavedTimeout, record)
+        self._saved, self._version = saved, version

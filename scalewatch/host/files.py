@@ -5,7 +5,7 @@ import stat
 from collections.abc import Callable
 from typing import BinaryIO, TypeVar
 
-from scalewatch.host.deadline import within
+from scalewatch.host.deadline import Group, within
 from scalewatch.host.text import decode, encoding_of, sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.limits import LOG_HEAD_BYTES, LOG_TAIL_BYTES, MAX_SCRIPT_BYTES
@@ -17,23 +17,39 @@ CUT_MARK = "[... the middle of this log is left out ...]"
 
 
 class MissingFileError(SourceError):
-    """Told apart because a file that is not there is often no fault."""
+    """The file does not exist, which many callers treat as normal."""
 
 
 def on_disk(
-    path: str, work: Callable[[], T], seconds: float = DEADLINE_SECONDS, done: str = "read"
+    path: str,
+    work: Callable[[], T],
+    seconds: float = DEADLINE_SECONDS,
+    done: str = "read",
+    *,
+    group: Group | None = None,
 ) -> T:
-    """`work()`, which touches `path`, with every failure as a SourceError."""
+    """`work()`, which touches `path`, with every failure as a SourceError.
+
+    Without a `group`, it depends on whether `path` is in the home folder.
+    """
     shown = sanitize(path)
+    folder = os.path.dirname(path) or "."
+    # When one file in a folder hangs, so will the next thousand. Our own few are each worth a try.
+    key = path if group == "state" else folder
     try:
-        # Named by folder: when one file in it hangs, so will the next thousand.
-        return within(seconds, f"reaching {os.path.dirname(shown) or '.'}", work)
+        what = f"reaching {sanitize(folder)}"
+        return within(seconds, what, work, group=group or _group_of(path), key=key)
     except (FileNotFoundError, NotADirectoryError):
         raise MissingFileError(f"{shown} does not exist") from None
     except OSError as error:
         raise SourceError(f"{shown} cannot be {done}: {error.strerror or error}") from None
     except ValueError:
         raise SourceError(f"{shown} is not a valid path") from None
+
+
+def _group_of(path: str) -> Group:
+    home = os.path.join(os.path.expanduser("~"), "")
+    return "home" if path.startswith(home) else "files"
 
 
 def _open_regular(path: str) -> BinaryIO:
@@ -46,7 +62,11 @@ def _open_regular(path: str) -> BinaryIO:
 
 
 def read_bytes(
-    path: str, limit_bytes: int = MAX_SCRIPT_BYTES, seconds: float = DEADLINE_SECONDS
+    path: str,
+    limit_bytes: int = MAX_SCRIPT_BYTES,
+    seconds: float = DEADLINE_SECONDS,
+    *,
+    group: Group | None = None,
 ) -> tuple[bytes, float]:
     """A whole small file, and when it was modified."""
 
@@ -58,11 +78,11 @@ def read_bytes(
                 raise SourceError(f"{sanitize(path)} is over the limit of {size}", "limit")
             return data, os.fstat(file.fileno()).st_mtime
 
-    return on_disk(path, read, seconds)
+    return on_disk(path, read, seconds, group=group)
 
 
-def read_text(path: str, limit_bytes: int = MAX_SCRIPT_BYTES) -> str:
-    return decode(read_bytes(path, limit_bytes)[0])
+def read_text(path: str, limit_bytes: int = MAX_SCRIPT_BYTES, *, group: Group | None = None) -> str:
+    return decode(read_bytes(path, limit_bytes, group=group)[0])
 
 
 def list_folder(path: str) -> list[str]:
@@ -82,17 +102,21 @@ def read_log(path: str, known_signature: str = "") -> LogText | None:
                 whole = decode(file.read(LOG_HEAD_BYTES + LOG_TAIL_BYTES))
                 return LogText(whole, signature, status.st_mtime)
             head = file.read(LOG_HEAD_BYTES)
-            file.seek((status.st_size - LOG_TAIL_BYTES + 3) // 4 * 4)  # whole UTF-16 characters
+            # Rounded up to a multiple of 4, so that no UTF-16 or UTF-32 code unit is split.
+            file.seek((status.st_size - LOG_TAIL_BYTES + 3) // 4 * 4)
             tail = file.read(LOG_TAIL_BYTES)
         return LogText(join_ends(head, tail), signature, status.st_mtime)
 
-    return on_disk(path, read)
+    return on_disk(path, read, group="logs")
 
 
 def join_ends(head: bytes, tail: bytes) -> str:
     """Both ends of a long log, without the half lines at the cut."""
     encoding = encoding_of(head)
-    if encoding in ("utf-16", "utf-32"):
-        tail = head[: 2 if encoding == "utf-16" else 4] + tail  # the mark gives the byte order
-    start, end = head.decode(encoding, "replace"), tail.decode(encoding, "replace")
-    return "\n".join((start.rpartition("\n")[0] or start, CUT_MARK, end.partition("\n")[2] or end))
+    # The tail needs the head's byte-order mark.
+    mark_length = {"utf-16": 2, "utf-32": 4}.get(encoding, 0)
+    start = head.decode(encoding, "replace")
+    end = (head[:mark_length] + tail).decode(encoding, "replace")
+    whole_lines_of_start = start.rpartition("\n")[0]
+    whole_lines_of_end = end.partition("\n")[2]
+    return "\n".join((whole_lines_of_start or start, CUT_MARK, whole_lines_of_end or end))

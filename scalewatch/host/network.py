@@ -29,6 +29,7 @@ def resolve(host: str) -> tuple[str, ...]:
             _LOOKUP_SECONDS,
             f"looking up {sanitize(host)}",
             lambda: socket.getaddrinfo(host, None, type=socket.SOCK_STREAM),
+            group="names",
         )
     except (OSError, ValueError):
         raise SourceError(f"the name {sanitize(host)} does not resolve here", "dns") from None

@@ -103,7 +103,7 @@ class History:
             private.append_lines(path, lines)
 
         try:
-            files.on_disk(path, write, _DEADLINE_SECONDS, "written")
+            files.on_disk(path, write, _DEADLINE_SECONDS, "written", group="state")
             self.problem = ""
         except SourceError as error:
             self.problem = f"History is not being saved: {error}."
@@ -122,7 +122,9 @@ class History:
         for at in (now - REMEMBER_SECONDS, now):
             path = os.path.join(self._folder, _file_name(at))
             try:
-                data = files.read_bytes(path, 8 * _FILE_LIMIT_BYTES, _DEADLINE_SECONDS)[0]
+                data = files.read_bytes(
+                    path, 8 * _FILE_LIMIT_BYTES, _DEADLINE_SECONDS, group="state"
+                )[0]
             except SourceError:
                 continue
             for line in data.splitlines():
