@@ -25,6 +25,12 @@ class LogFacts(NamedTuple):
     worker_addresses: tuple[str, ...] = ()
     restarts: int = 0  # workers restarted after dying
     workers_up: int = 0  # registered, and not since seen to stop
+    # Its only join lies before the unread middle of a long log. `registered_to`, `has_registered`,
+    # `worker_addresses` and `workers_up` may then be another run's, or long undone.
+    head_only: bool = False
+    ends_connected: bool = False  # a worker registered, and was not seen to stop or give up
+    saw_refusal: bool = False  # its last words: the scheduler refused or hung up, and it gave up
+    maybe_set_up: bool = False  # fatal only to a command that may not be the worker's own
     planned_exit: bool = False  # its last exit was orderly: retired, scaled down or --lifetime
     last_stamp_epoch: float | None = None  # its last timestamp, read as this machine's time zone
     signature: str = ""

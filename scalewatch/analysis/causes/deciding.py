@@ -95,7 +95,9 @@ def _from_log(job: Job, log: LogFacts | None) -> Diagnosis:
     is_current = job.state == "running" and not (
         written_before_run or log.error or job.cancelling.auto_restarts
     )
-    return Diagnosis(log.cause, log.fatal and is_current and speaks_for_all, log.evidence)
+    # A script carries on after a failed command, so the worker may be still to come.
+    is_final = log.fatal and not log.maybe_set_up
+    return Diagnosis(log.cause, is_final and is_current and speaks_for_all, log.evidence)
 
 
 def _only_dialled(log: LogFacts) -> bool:

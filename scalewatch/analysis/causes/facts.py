@@ -4,7 +4,7 @@ import calendar
 import time
 
 from scalewatch.analysis.causes.log_state import LogState
-from scalewatch.analysis.causes.messages.milestones import WINDING_DOWN
+from scalewatch.analysis.causes.messages.milestones import WINDING_DOWN, WORKER_COMMAND
 from scalewatch.analysis.causes.scanning import compiled, scan
 from scalewatch.analysis.causes.table import CAUSES
 from scalewatch.host.text import redact, safe_line, sanitize
@@ -15,6 +15,7 @@ _MOST_LAST_LINES = 5
 _MOST_ADDRESSES = 512
 _LINE_CHARACTERS = 500
 _END_CHARACTERS = 32 << 10  # holds a chain of tracebacks, or a whole key
+_WITHOUT_SCHEDULER = ("scheduler-lost", "scheduler-unreachable")
 _STAMP = r"(?m)^(?:\d+: )?\[?(?:[A-Z] )?(\d{4})-(\d\d)-(\d\d)[ T](\d\d):(\d\d):(\d\d)([.,]\d+)?(Z?)"
 
 
@@ -27,16 +28,23 @@ def facts_of(log: LogText) -> LogFacts:
         log_state.cause, log_state.evidence, log_state.unexplained = None, [], True
     is_sound = (log_state.has_registered or log_state.planned_exit) and not log_state.unexplained
     end = text[-_END_CHARACTERS:]
+    fatal, workers = _is_fatal(log_state, text), log_state.workers
+    # Without `head_only` to qualify them, the workers from before a cut are left out.
+    addresses = workers.addresses if log_state.head_only else workers.addresses_since_cut
     return LogFacts(
         cause=log_state.cause or (HEALTHY if is_sound else None),
-        fatal=_is_fatal(log_state, text),
+        fatal=fatal,
+        maybe_set_up=fatal and not _is_the_workers_own(log_state),
         evidence=_evidence(log_state),
         last_lines=_last_lines(end),
         registered_to=safe_line(log_state.registered_to, _LINE_CHARACTERS),
         has_registered=log_state.has_registered,
-        worker_addresses=tuple(map(_address, list(log_state.addresses)[-_MOST_ADDRESSES:])),
+        worker_addresses=tuple(map(_address, list(addresses)[-_MOST_ADDRESSES:])),
         restarts=log_state.restarts,
-        workers_up=log_state.workers_up,
+        workers_up=workers.up if log_state.head_only else workers.up_since_cut,
+        head_only=log_state.head_only,
+        ends_connected=workers.any_connected,
+        saw_refusal=fatal and _was_refused(log_state),
         planned_exit=log_state.planned_exit,
         last_stamp_epoch=_last_stamp(end),
         signature=log.signature,
@@ -55,9 +63,27 @@ def _is_fatal(log_state: LogState, text: str) -> bool:
     )
 
 
+def _is_the_workers_own(log_state: LogState) -> bool:
+    """Whether the command that failed is shown to be the worker, and not one that sets it up."""
+    if log_state.evidence[-1].matched.source == "shell":
+        return False
+    if any(event.matched.source == "worker" for event in log_state.last_words):
+        return True
+    events = (*log_state.evidence, *log_state.last_words)
+    is_named = any(compiled(WORKER_COMMAND).search(event.line) for event in events)
+    return is_named or log_state.launched
+
+
+def _was_refused(log_state: LogState) -> bool:
+    if log_state.cause not in _WITHOUT_SCHEDULER or log_state.workers.any_connected:
+        return False
+    is_refused = any(event.matched.refusal for event in log_state.evidence)
+    return is_refused and _is_the_workers_own(log_state)
+
+
 def _was_a_blip(log_state: LogState, text: str) -> bool:
     """Workers outlive a failed heartbeat in silence, and these causes help prove an orphan."""
-    if log_state.cause not in ("scheduler-lost", "scheduler-unreachable"):
+    if log_state.cause not in _WITHOUT_SCHEDULER:
         return False
     is_plain = any(
         e.matched.final or e.matched.retries or e.meaning == "dial" for e in log_state.evidence

@@ -3,6 +3,7 @@
 from scalewatch.analysis.causes.messages.network import ABOUT_THE_HEAD
 from scalewatch.analysis.causes.scanning import LogEvent, compiled
 from scalewatch.analysis.causes.table import CAUSES, Rank
+from scalewatch.analysis.causes.worker_count import WorkerCount
 
 _NEARBY_CHARACTERS = 1500
 _LOOPBACK = r"(?://|at |address )(?:127\.\d+\.\d+\.\d+|localhost|\[::1\]):\d"
@@ -17,16 +18,17 @@ class LogState:
         self.evidence: list[LogEvent] = []
         self.registered_to = ""
         self.has_registered = False
-        self.addresses: dict[str, None] = {}
+        self.head_only = False  # it joined only before the part that was not read
+        self.workers = WorkerCount()
         self.restarts = 0
-        self.workers_up = 0  # registered, and not since seen to stop
         self.planned_exit = False
         self.unexplained = False  # it died, and nothing says why
         self.closing = False
         self.gave_up = False  # the latest word is that nothing will try again
+        self.last_words: list[LogEvent] = []  # the lines that say so
         self.relaunched = False  # something has already run the command again after it exited
+        self.launched = False  # the worker has announced itself
 
-        self._launched = False
         self._joined = False  # in this run of the command
         self._serving = False  # joined, and not since restarted or stopped
         self._exited = False
@@ -41,14 +43,17 @@ class LogState:
         self._kills: dict[str, list[LogEvent]] = {}
 
     def follow(self, event: LogEvent) -> None:
-        if event.matched.text == "Registered to:":
-            self.workers_up += 1
-        elif "Stopping worker" in event.line or "was killed by signal" in event.line:
-            self.workers_up = max(0, self.workers_up - 1)
+        self.workers.follow(event, has_cause=self.cause is not None)
         if event.meaning in CAUSES:
             self._failure(event)
         else:
             getattr(self, "_on_" + event.meaning.replace("-", "_"))(event)
+        if event.matched.missed_heartbeat:
+            self.gave_up = self._exited = False
+        if not self.gave_up:
+            self.last_words.clear()
+        elif event.matched.final or event.meaning == "exit":
+            self.last_words.append(event)
 
     def _blame(self, cause: str, *events: LogEvent) -> None:
         if cause == self.cause:
@@ -100,16 +105,17 @@ class LogState:
         # Anything may have happened in the part that was not read, a join included.
         self._acquit()
         self.gave_up = self.unexplained = self._exited = self.closing = False
+        self.head_only = self.has_registered
 
     def _on_launch(self, event: LogEvent) -> None:
-        self._launched = True
+        self.launched = True
         if event.address:
             self._off_loopback = not compiled(_LOOPBACK).search(event.address)
         if self._exited or self.gave_up or self.cause in ("walltime", "preempted", "cancelled"):
             self.relaunched = self._outdated = True
             self._joined = False
             # An appended log's earlier run may have had another scheduler.
-            self.registered_to, self.has_registered = "", False
+            self.registered_to, self.has_registered, self.head_only = "", False, False
             self._dials = self._dials_due = 0
         if self.cause and CAUSES[self.cause].outlived:
             self._acquit()
@@ -118,7 +124,6 @@ class LogState:
 
     def _on_start(self, event: LogEvent) -> None:
         self._on_launch(event)
-        self.addresses[event.address] = None
         self._dials_due += 1
 
     def _on_dial(self, event: LogEvent) -> None:
@@ -130,7 +135,8 @@ class LogState:
             self._blame(cause, event)
 
     def _on_join(self, event: LogEvent) -> None:
-        self.registered_to = event.address or self.registered_to
+        if event.address or not self.registered_to:
+            self.registered_to, self.head_only = event.address, False
         self.has_registered = self._joined = self._serving = True
         self.gave_up = self.unexplained = self._exited = self.closing = False
         self._stall = self._missing_command = None
@@ -178,7 +184,7 @@ class LogState:
     def _on_deadline(self, event: LogEvent) -> None:
         if self.cause is None or self.cause == "cancelled":
             # A nanny announces itself only once it has reached the scheduler.
-            dialling = self._dials or not self._launched
+            dialling = self._dials or not self.launched
             cause = self._meaning_of_no_answer(event) if dialling else "slow-start"
             self._blame(cause or "scheduler-lost", event)
 

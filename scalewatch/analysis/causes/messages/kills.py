@@ -11,7 +11,12 @@ def _by_signal(*names: str) -> tuple[LogPattern, ...]:
         matched
         for name in names
         for matched in (
-            LogPattern(name, rf"\d {name} .*\b(?:dask|distributed|ray|R|Rscript)\b", final=True),
+            LogPattern(
+                name,
+                rf"\d {name} .*\b(?:dask|distributed|ray|R|Rscript)\b",
+                final=True,
+                source="any",
+            ),
             LogPattern(name, _SHELL_REPORT.format(name)),
         )
     )

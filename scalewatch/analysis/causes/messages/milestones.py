@@ -73,14 +73,18 @@ LAST: LogPatterns = {
     ),
     "close": saying("Stopping worker", "Closing Nanny", "Nanny asking worker to close"),
     "exit": (
-        *saying("End worker", "Nanny failed to start", "Execution halted"),
+        *saying("End worker", "Nanny failed to start"),
+        LogPattern("Execution halted", source="any"),
         *saying("Some Ray subprocesses exited unexpectedly"),
-        LogPattern("Usage: ", r"Usage: (?:python\S* -m distributed|dask|ray)\b"),
-        LogPattern(" 127", r"(?i)\b(?:code|status):? 127\b"),
-        LogPattern("Exited with exit code", r"code [1-9]"),
-        LogPattern("remote process exited with exit status", r"status [1-9]"),
+        LogPattern("Usage: ", r"Usage: (?:python\S* -m distributed|dask|ray)\b", source="any"),
+        LogPattern(" 127", r"(?i)\b(?:code|status):? 127\b", source="any"),
+        LogPattern("Exited with exit code", r"code [1-9]", source="any"),
+        LogPattern("remote process exited with exit status", r"status [1-9]", source="any"),
     ),
 }
+
+# How the lines of a failure name the worker's own command.
+WORKER_COMMAND = r"dask[-_ ](?:cuda[-_ ])?worker|\bray start\b|crew_worker|mirai::daemon"
 
 # Lines that quote a failure without being one: a task's own error, a notice, other downloads.
 BYSTANDER = (

@@ -92,13 +92,14 @@ PATTERNS: LogPatterns = {
         LogPattern("Reason: check-worker-ttl", retries=True),
     ),
     "scheduler-lost": (
-        LogPattern("Connection to scheduler broken", "Reconnecting", retries=True),
-        LogPattern("Connection to scheduler broken", final=True),
-        LogPattern("scheduler-connection-broken", final=True),
-        *saying("Heartbeat to scheduler failed", "Failed to communicate with scheduler during"),
+        LogPattern("Connection to scheduler broken", "Reconnecting", retries=True, refusal=True),
+        LogPattern("Connection to scheduler broken", final=True, refusal=True),
+        LogPattern("scheduler-connection-broken", final=True, refusal=True),
+        LogPattern("Heartbeat to scheduler failed", missed_heartbeat=True),
+        LogPattern("Failed to communicate with scheduler during", missed_heartbeat=True),
         LogPattern("GCS is not backed by a DB and restarted", final=True),
         LogPattern(
-            "Unexpected peer disconnect", rf"{_R_ERROR}Unexpected peer disconnect$"
+            "Unexpected peer disconnect", rf"{_R_ERROR}Unexpected peer disconnect$", refusal=True
         ),  # clustermq
     ),
     "scheduler-unreachable": (
@@ -114,7 +115,8 @@ PATTERNS: LogPatterns = {
         *saying("Timed out trying to connect", "Timed out during handshake while connecting"),
         LogPattern("No route to host", r"Error|ERROR"),
         LogPattern("Network is unreachable", r"^[\w.]*Error"),
-        LogPattern("ConnectionRefusedError"),
+        LogPattern("ConnectionRefusedError", refusal=True),
+        LogPattern(" | Connection refused", _NNG_NO_ANSWER, refusal=True),
         LogPattern(" | ", _NNG_NO_ANSWER),
         LogPattern("sync with dispatcher", "timed out|failed"),
         LogPattern(

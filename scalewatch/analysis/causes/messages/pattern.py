@@ -1,6 +1,6 @@
 """One kind of line."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class LogPattern(NamedTuple):
@@ -15,6 +15,11 @@ class LogPattern(NamedTuple):
     retries: bool = False  # whatever prints it will try again
     after_join: bool = False  # it is the worker's own trouble even once registered, not a task's
     weak: bool = False  # it names a cause, but alone it never proves a job dead
+    refusal: bool = False  # the scheduler's address refused the connection, or closed it
+    missed_heartbeat: bool = False  # only a registered worker prints it, and it carries on
+    # Whose failure it reports. "any" command can fail so, set-up included. The "shell" names a
+    # program that it could not run but not the arguments, so it never shows that it was the worker.
+    source: Literal["worker", "any", "shell"] = "worker"
 
 
 LogPatterns = dict[str, tuple[LogPattern, ...]]

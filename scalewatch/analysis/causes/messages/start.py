@@ -2,7 +2,7 @@
 
 from scalewatch.analysis.causes.messages.pattern import LogPattern, LogPatterns, saying
 
-# Only the worker's own command proves anything: set-up lines go missing harmlessly every day.
+# Other programs are no cause at all: set-up lines go missing harmlessly every day.
 _WORKER = r"(?:dask(?:-[a-z-]+)?|ray|Rscript)"
 _RUNNER = r"(?:python[\d.]*|R|srun|mpirun|mpiexec|singularity|apptainer|shifter|uv|pixi)"
 # The batch system's copy of the script. A syntax error in a profile stops only the profile.
@@ -15,7 +15,7 @@ _REFUSED = (
 def _shell_errors(program: str, *, final: bool) -> tuple[LogPattern, ...]:
     named = rf"(?:^|[ /'‘]){program}['’]?: {_REFUSED}|command not found: {program}$"
     texts = ("not found", "No such file or directory", "Permission denied", "cannot execute")
-    return tuple(LogPattern(text, named, final=final) for text in texts)
+    return tuple(LogPattern(text, named, final=final, source="shell") for text in texts)
 
 
 PATTERNS: LogPatterns = {
@@ -29,9 +29,9 @@ PATTERNS: LogPatterns = {
     "bad-command": (
         *_shell_errors(_WORKER, final=True),
         *_shell_errors(_RUNNER, final=False),
-        LogPattern("execve()", "error", final=True),
+        LogPattern("execve()", "error", final=True, source="shell"),
         *saying("bad interpreter", "Exec format error", "exec format error"),
-        LogPattern("executable file not found", final=True),
+        LogPattern("executable file not found", final=True, source="shell"),
         LogPattern("Failed to execute '", "errno"),  # HTCondor
         LogPattern(
             "FATAL: ", "container creation failed|could not open image", weak=True
@@ -56,7 +56,10 @@ PATTERNS: LogPatterns = {
     ),
     "missing-module": (
         LogPattern(
-            "No module named", r"python[\d.]*: .*No module named '?(?:distributed|dask|ray)", True
+            "No module named",
+            r"python[\d.]*: .*No module named '?(?:distributed|dask|ray)",
+            final=True,
+            source="any",
         ),
         LogPattern("No module named", r"Error: No module named|python[\d.]*: ", after_join=True),
         LogPattern("ImportError: "),
@@ -76,7 +79,7 @@ PATTERNS: LogPatterns = {
         LogPattern("Disk quota exceeded", after_join=True),
         LogPattern("Read-only file system", "Error|error"),
         LogPattern("Permission denied", r"Error|error"),
-        LogPattern("cannot create 'R_TempDir'", final=True),
+        LogPattern("cannot create 'R_TempDir'", final=True, source="any"),
         LogPattern("cannot create directory", "Permission denied|Read-only"),
         *saying("low on resource: ephemeral-storage", "ephemeral local storage usage exceeds"),
         LogPattern("No usable temporary directory found"),
