@@ -1,5 +1,6 @@
 """The action log: append-only JSON lines, written before an action and again after it."""
 
+import contextlib
 import json
 import os
 import time
@@ -19,24 +20,13 @@ FILE_NAME = "actions.jsonl"
 
 class ActionLog:
     def __init__(self, monitor: Monitor, action: str) -> None:
-        self._monitor, self._action = monitor, action
-        self.problem = ""
+        self._monitor = monitor
+        self._action = action
+        self.problem = ""  # a line for the user, once the usual file could not be written
 
     def intends(self, cluster: str, views: Sequence[JobView], step: str) -> None:
         """Comes first, so that an action that is cut short is still on record."""
-        jobs = [
-            {
-                "id": view.job.id,
-                "batch": view.job.batch,
-                "name": view.job.name,
-                "verdict": view.verdict,
-                "cause": view.cause,
-                "presumed": view.presumed,
-                "evidence": list(view.evidence or [view.why]),
-            }
-            for view in views
-        ]
-        self.write("started", cluster=cluster, step=step, jobs=jobs)
+        self.write("started", cluster=cluster, step=step, jobs=[_entry(view) for view in views])
 
     def ends(self, outcome: Outcome) -> None:
         self.write(
@@ -46,19 +36,35 @@ class ActionLog:
     def write(self, event: str, **fields: Any) -> None:
         head = {"format": FORMAT, "at": iso_time(time.time()), "pid": os.getpid()}
         line = json.dumps({**head, "action": self._action, "event": event, **fields})
-        folder, spare = private.state_folder(self._monitor.settings.sandbox_folder), None
+        folder = private.state_folder(self._monitor.settings.sandbox_folder)
         try:
             _append(os.path.join(folder, FILE_NAME), line)
         except SourceError as error:
             self.problem = f"The action was not logged: {error}."
-            if self._monitor.folder.is_usable():
-                spare = os.path.join(self._monitor.folder.path, "log", FILE_NAME)
-        try:
-            if spare is not None:
-                _append(spare, line)
-                self.problem = f"Your home folder cannot be written, so the action log is {spare}."
-        except SourceError:
-            pass
+            self._write_spare(line)
+
+    def _write_spare(self, line: str) -> None:
+        if not self._monitor.folder.is_usable():
+            return
+        spare = os.path.join(self._monitor.folder.path, "log", FILE_NAME)
+        with contextlib.suppress(SourceError):
+            _append(spare, line)
+            self.problem = f"Your home folder cannot be written, so the action log is {spare}."
+
+
+def _entry(view: JobView) -> dict[str, object]:
+    return {
+        "id": view.job.id,
+        "batch": view.job.batch,
+        "name": view.job.name,
+        "verdict": view.verdict,
+        "cause": view.cause,
+        "presumed": view.presumed,
+        "evidence": list(view.evidence or [view.why]),
+        "seen_inside": view.seen_inside,
+        "unproven": view.unproven,
+        "method": view.job.cancelling.method,
+    }
 
 
 def _append(path: str, line: str) -> None:

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable
 
-from scalewatch.actions import recheck, release
+from scalewatch.actions import recheck, release, unattended
 from scalewatch.actions.run import Run
+from scalewatch.model.assessment import JobView
 from scalewatch.model.plans import Outcome, Plan
 from scalewatch.model.words import plural
 from scalewatch.monitor.monitor import Monitor
@@ -44,13 +45,17 @@ def carry_out(
 
 
 def _act(run: Run) -> None:
-    if run.plan.action == "release":
+    plan = run.plan
+    if plan.action == "release":
         release.release_jobs(run)
         return
-    objection = (
-        recheck.against_cleaning if run.plan.action == "clean" else recheck.against_cancelling
-    )
-    standing = run.recheck(run.plan.steps, objection)
-    views = [view for _, view in standing]
+
+    def objection(planned: JobView, fresh: JobView) -> str:
+        if plan.action == "cancel":
+            return recheck.against_cancelling(planned, fresh)
+        why = recheck.against_cleaning(planned, fresh)
+        return why or unattended.objection(fresh, plan.decider, run.monitor.settings)
+
+    views = [fresh.view for fresh in run.recheck(plan.steps, objection)]
     run.cancel(views)
     run.verify(views)

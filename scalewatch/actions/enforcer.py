@@ -3,22 +3,23 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from scalewatch.actions.enforcer_lock import EnforcerLocks
 from scalewatch.actions.respawns import Respawns
+from scalewatch.actions.retries import Retries
 from scalewatch.actions.saved_timeouts import SavedTimeouts
 from scalewatch.analysis.idle import overdue
-from scalewatch.model.assessment import ClusterView, JobView
+from scalewatch.model.assessment import Assessment, ClusterView
 from scalewatch.model.errors import SourceError, describe_bug
 from scalewatch.model.plans import Outcome, Plan
 from scalewatch.model.words import listing, short_duration
 from scalewatch.monitor.monitor import Monitor
 
-_TURN_SECONDS = 2.0
-_FIRST_RETRY_SECONDS = 30.0
-_LAST_RETRY_SECONDS = 1800.0
+FIRST_TURN_SECONDS = 0.2
+TURN_SECONDS = 2.0
+_LONGEST_BACK_OFF_SECONDS = 60.0
 
 
 class Policy(NamedTuple):
@@ -28,17 +29,47 @@ class Policy(NamedTuple):
     clean: bool = False
     cluster: str | None = None
 
+    @property
+    def acts(self) -> bool:
+        return self.saved or self.clean or self.idle_seconds is not None
+
+
+class _Timeout(NamedTuple):
+    """A cluster's idle timeout, and who enforces it."""
+
+    seconds: float
+    here: bool = False
+    other_pid: int | None = None
+    why_not: str = ""  # when nobody does, if there is more to say
+
+    def describe(self) -> str:
+        timeout = f"idle timeout {short_duration(self.seconds)}"
+        if self.here:
+            return f"{timeout}, enforced here"
+        if self.other_pid is not None:
+            return f"{timeout}, enforced by pid {self.other_pid}"
+        if self.why_not:
+            return f"{timeout}, not enforced: {self.why_not}"
+        return f"{timeout}, not enforced"
+
 
 class Enforcer:
+    """Takes a turn every few seconds, in its own thread. After a failure it tries again."""
+
     def __init__(
         self, monitor: Monitor, on_outcome: Callable[[Outcome], None], policy: Policy | None = None
     ) -> None:
-        self._monitor, self._on_outcome, self._policy = monitor, on_outcome, policy or Policy()
+        self.failure = ""  # why the last turn failed; empty again once one succeeds
+        self.first_failure = ""  # this one stays
+        self._monitor = monitor
+        self._on_outcome = on_outcome
+        self._policy = policy or Policy()
         self._saved = SavedTimeouts(monitor.settings.sandbox_folder)
-        self._locks, self._respawns = EnforcerLocks(monitor.folder), Respawns()
-        self._states: dict[str, str] = {}
-        self._stopped: dict[str, str] = {}  # by cluster
-        self._retries: dict[str, tuple[float, float]] = {}  # by job: when, and the pause before
+        self._locks = EnforcerLocks(monitor.folder)
+        self._respawns = Respawns()
+        self._retries = Retries()
+        self._timeouts: dict[str, _Timeout] = {}  # by cluster
+        self._stopped: set[str] = set()  # clusters whose jobs came straight back
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._keep_enforcing, name="enforce", daemon=True)
 
@@ -51,133 +82,166 @@ class Enforcer:
         if patience_seconds and self._thread.is_alive():
             self._thread.join(patience_seconds)
 
+    @property
+    def is_running(self) -> bool:
+        """After `close`, this means that an action has not finished."""
+        return self._thread.is_alive()
+
+    @property
+    def saved_timeouts_problem(self) -> str:
+        """Why the saved timeouts cannot be read; empty when they can."""
+        return self._saved.problem
+
     def describe(self, cluster: ClusterView) -> str:
-        own = cluster.snapshot.idle_timeout_seconds if cluster.snapshot else None
-        by_itself = "" if own is None else f"idle timeout {short_duration(own)}, its own"
-        return self._states.get(cluster.id) or by_itself
+        """The cluster's idle timeout and who enforces it; empty when it has none."""
+        if timeout := self._timeouts.get(cluster.id):
+            return timeout.describe()
+        if (own := _own_timeout(cluster)) is not None:
+            return f"idle timeout {short_duration(own)}, its own"
+        return ""
+
+    def is_enforcing(self, cluster: ClusterView) -> bool:
+        """Whether the timeout in `describe` is in force: here, in another process or by itself."""
+        if timeout := self._timeouts.get(cluster.id):
+            return timeout.here or timeout.other_pid is not None
+        return _own_timeout(cluster) is not None
 
     def _keep_enforcing(self) -> None:
-        pause = 0.2
+        pause = FIRST_TURN_SECONDS
         while not self._closed.wait(pause):
-            pause = _TURN_SECONDS
-            try:
-                self._take_a_turn()
-            except Exception as error:
-                self._states = dict.fromkeys(self._states, "idle timeout not enforced")
-                self._on_outcome(Outcome("release", notes=(describe_bug(error),)))
-                break
+            self.take_turn()
+            if self.failure:
+                pause = min(max(2 * pause, TURN_SECONDS), _LONGEST_BACK_OFF_SECONDS)
+            else:
+                pause = TURN_SECONDS
         self._locks.keep_only(set())
 
-    def _take_a_turn(self) -> None:
-        assessment = self._monitor.assessment
+    def take_turn(self) -> None:
+        """Acts on the monitor's current assessment. An error ends up in `failure`."""
+        try:
+            self._enforce(self._monitor.assessment)
+        except Exception as error:
+            self._timeouts = {
+                cluster_id: _Timeout(timeout.seconds, why_not="scalewatch failed")
+                for cluster_id, timeout in self._timeouts.items()
+            }
+            self._locks.keep_only(set())  # so that another process can take over
+            self.failure = describe_bug(error)
+            self.first_failure = self.first_failure or self.failure
+        else:
+            self.failure = ""
+
+    def _enforce(self, assessment: Assessment) -> None:
         clusters = [c for c in assessment.clusters if self._policy.cluster in (None, c.id)]
+        cluster_ids = {cluster.id for cluster in clusters}
         if clusters and self._policy.saved:
             self._saved.reload()
-        ids = {cluster.id for cluster in clusters}
-        self._locks.keep_only(ids)
-        self._respawns.keep_only(ids)
-        now = time.time()
-        self._retries = {
-            job_id: retry
-            for job_id, retry in self._retries.items()
-            if now < retry[0] + _LAST_RETRY_SECONDS
-        }
+        self._locks.keep_only(cluster_ids)
+        self._respawns.keep_only(cluster_ids)
+
+        timeouts = {}
         for cluster in clusters:
             self._notice_respawns(cluster, assessment.taken_at)
-        enforced = {cluster.id: self._take_lock(cluster) for cluster in clusters}
-        self._states = {key: state for key, (_, state) in enforced.items() if state}
+            if timeout := self._claim_timeout(cluster):
+                timeouts[cluster.id] = timeout
+        self._timeouts = timeouts
+
         for cluster in clusters:
-            if (seconds := enforced[cluster.id][0]) is not None and not self._closed.is_set():
-                resting = {view.job.id for view in cluster.live} - set(
-                    self._ready_to_try(cluster.live)
-                )
-                due = overdue(cluster, seconds, assessment.taken_at, self._policy.keep, resting)
-                self._release([view.job.id for view in due], seconds)
-        if self._policy.clean and assessment.settled and not self._closed.is_set():
-            self._clean(ids)
+            timeout = timeouts.get(cluster.id)
+            if timeout and timeout.here:
+                self._release_overdue(cluster, timeout.seconds, assessment.taken_at)
+        if self._policy.clean and assessment.settled:
+            self._clean(cluster_ids)
 
-    def _timeout(self, cluster: ClusterView) -> tuple[float | None, str]:
-        """The seconds, and why they are no longer enforced."""
+    def _wanted_seconds(self, cluster: ClusterView) -> float | None:
         if self._policy.idle_seconds is not None:
-            return self._policy.idle_seconds, self._stopped.get(cluster.id, "")
+            return self._policy.idle_seconds
         saved = self._saved.of(cluster)
-        return (saved.seconds, saved.stopped) if saved else (None, "")
+        return saved.seconds if saved else None
 
-    def _take_lock(self, cluster: ClusterView) -> tuple[float | None, str]:
-        """The timeout if this process is the one to enforce it, and the state in words."""
-        seconds, stopped = self._timeout(cluster)
-        willing = not stopped and not self._monitor.settings.read_only
+    def _why_not_here(self, cluster: ClusterView) -> str:
+        if self._policy.idle_seconds is not None:
+            return "jobs come back" if cluster.id in self._stopped else ""
+        saved = self._saved.of(cluster)
+        if saved and saved.stopped:
+            return "jobs come back"
+        # Another pane may have removed the timeout since we last read it.
+        return "its file cannot be read" if self._saved.problem else ""
+
+    def _claim_timeout(self, cluster: ClusterView) -> _Timeout | None:
+        """Takes or gives up the cluster's lock. None when the cluster has no timeout."""
+        seconds = self._wanted_seconds(cluster)
+        why_not = self._why_not_here(cluster)
+        willing = not why_not and not self._monitor.settings.read_only
         if seconds is not None and willing and self._locks.take(cluster.id, seconds):
-            return seconds, f"idle timeout {short_duration(seconds)}, enforced here"
+            return _Timeout(seconds, here=True)
+
         self._locks.drop(cluster.id)
-        if (holder := self._locks.holder(cluster.id)) and holder.awake:
-            by = f"enforced by pid {holder.pid}"
-            return None, f"idle timeout {short_duration(holder.seconds)}, {by}"
+        holder = self._locks.holder(cluster.id)
+        if holder and holder.awake:
+            return _Timeout(holder.seconds, other_pid=holder.pid)
         if seconds is None:
-            return None, ""
-        why = ": jobs come back" if stopped else f": pid {holder.pid} is stopped" if holder else ""
-        return None, f"idle timeout {short_duration(seconds)}, not enforced{why}"
+            return None
+        if holder and not why_not:
+            why_not = f"pid {holder.pid} is stopped"
+        return _Timeout(seconds, why_not=why_not)
 
     def _notice_respawns(self, cluster: ClusterView, now: float) -> None:
-        if (acted_at := self._monitor.acted_at.get(cluster.id)) is None:
+        acted_at = self._monitor.acted_at.get(cluster.id)
+        if acted_at is None:
             return
-        seconds, _ = self._timeout(cluster)
+        seconds = self._wanted_seconds(cluster)
         patience = float("inf") if seconds is None else seconds
-        if not (back := self._respawns.find(cluster, acted_at, now, patience)):
+        back = self._respawns.find(cluster, acted_at, now, patience)
+        if not back:
             return
-        del self._monitor.acted_at[cluster.id]
+
+        self._stopped.add(cluster.id)
         who = self._monitor.adapters.engine(cluster.engine).replacer(back[0].launch)
-        why = f"Jobs come straight back ({listing([view.job.id for view in back])}): {who}"
-        note = f"{why.rstrip('.')}."
+        job_ids = listing([view.job.id for view in back])
+        note = f"Jobs come straight back ({job_ids}): {who.rstrip('.')}."
         if seconds is not None or self._policy.clean:
             note += " Stopped ending this cluster's jobs."
-        self._stopped[cluster.id] = note
         if saved := self._saved.of(cluster):
             with contextlib.suppress(SourceError):
                 self._saved.save(saved._replace(stopped=note))
+        del self._monitor.acted_at[cluster.id]
         self._on_outcome(Outcome("release", notes=(note,)))
 
-    def _ready_to_try(self, views: Sequence[JobView]) -> list[str]:
-        """A job that was spared is left alone for a while: every try costs controller calls."""
-        now = time.time()
-        return [
-            view.job.id
-            for view in views
-            if now >= self._retries.get(view.job.id, (0.0, 0.0))[0]
-            and not view.job.cancelling.needs_yes
-        ]
-
-    def _release(self, job_ids: Sequence[str], seconds: float) -> None:
-        if job_ids:
+    def _release_overdue(self, cluster: ClusterView, seconds: float, now: float) -> None:
+        spared = self._retries.resting(time.time())
+        spared.update(view.job.id for view in cluster.live if view.job.cancelling.needs_yes)
+        due = overdue(cluster, seconds, now, self._policy.keep, spared)
+        if due:
             from scalewatch.actions.planning import plan_release
 
-            self._carry_out(plan_release(self._monitor, job_ids, seconds))
+            self._carry_out(plan_release(self._monitor, [view.job.id for view in due], seconds))
 
     def _clean(self, cluster_ids: set[str]) -> None:
+        from scalewatch.actions import unattended
         from scalewatch.actions.planning import plan_clean
 
-        plan, presume = (
-            plan_clean(self._monitor.assessment),
-            self._monitor.settings.zombie_after_chosen,
-        )
-        ready = set(self._ready_to_try([step.view for step in plan.steps]))
-        steps = tuple(
-            step
-            for step in plan.steps
-            if step.cluster in cluster_ids and step.view.job.id in ready
-            if step.view.verdict == "orphan" or step.cluster not in self._stopped
-            if presume or not step.view.presumed
-        )
-        self._carry_out(plan._replace(steps=steps))
+        offered = plan_clean(self._monitor.assessment)
+        plan, _ = unattended.narrow(offered, "guard", self._monitor.settings)
+        resting = self._retries.resting(time.time())
+        steps = []
+        for step in plan.steps:
+            comes_back = step.cluster in self._stopped and step.view.verdict != "orphan"
+            if step.cluster in cluster_ids and step.view.job.id not in resting and not comes_back:
+                steps.append(step)
+        self._carry_out(plan._replace(steps=tuple(steps)))
 
     def _carry_out(self, plan: Plan) -> None:
-        if not plan.steps:
+        if not plan.steps or self._closed.is_set():
             return
         from scalewatch.actions.carry_out import carry_out
 
-        outcome = carry_out(self._monitor, plan)
-        for job_id in outcome.planned:
-            pause = min(2 * self._retries.get(job_id, (0.0, 0.0))[1], _LAST_RETRY_SECONDS)
-            pause = pause or _FIRST_RETRY_SECONDS
-            self._retries[job_id] = (time.time() + pause, pause)
+        try:
+            outcome = carry_out(self._monitor, plan)
+        finally:
+            self._retries.record(plan.job_ids, time.time())
         self._on_outcome(outcome)
+
+
+def _own_timeout(cluster: ClusterView) -> float | None:
+    return cluster.snapshot.idle_timeout_seconds if cluster.snapshot else None

@@ -22,7 +22,7 @@ def plan_clean(assessment: Assessment) -> Plan:
         for view in cluster.jobs[:dead]:
             if view.cleanable:
                 needs_yes = view.presumed or view.job.cancelling.needs_yes
-                note = _note(view.why, view.job.cancelling.note)
+                note = _note(view.why, *_basis(view), view.job.cancelling.note)
                 steps.append(Step(cluster.id, view, note, needs_yes))
             else:
                 left_out.append((view.job.id, view.kept_because))
@@ -36,7 +36,8 @@ def plan_cancel(assessment: Assessment, job_ids: Collection[str]) -> Plan:
         if job.state == "ended" or job.cancelling.forbidden:
             left_out.append((job.id, job.cancelling.forbidden or "it has already ended"))
         else:
-            note = _note(*_losses(view), job.cancelling.note) or "no worker, so no work is lost"
+            losses = _note(*_losses(view), job.cancelling.note) or "no worker, so no work is lost"
+            note = _note(losses, view.seen_inside)
             steps.append(Step(cluster.id if cluster else "", view, note, needs_yes=True))
     return Plan("cancel", tuple(steps), tuple(left_out), _replacements(steps))
 
@@ -50,13 +51,7 @@ def plan_release(monitor: Monitor, job_ids: Collection[str], idle_seconds: float
             why = view.kept_because if view.verdict == "idle" else "it is not an idle worker"
             left_out.append((view.job.id, why))
             continue
-        idle_for = max(0.0, assessment.taken_at - (view.idle_since or assessment.taken_at))
-        holds = listing([worker.holds for worker in view.workers if worker.holds])
-        note = _note(
-            f"idle for {long_duration(idle_for)}",
-            holds and f"holds {holds}, to be moved first",
-            view.job.cancelling.note,
-        )
+        note = _release_note(view, assessment.taken_at)
         steps.append(Step(cluster.id, view, note, view.job.cancelling.needs_yes))
         going.setdefault(cluster.id, []).append(view)
     consequences = [
@@ -68,19 +63,29 @@ def plan_release(monitor: Monitor, job_ids: Collection[str], idle_seconds: float
     return Plan("release", tuple(steps), tuple(left_out), tuple(consequences), idle_seconds)
 
 
+def _release_note(view: JobView, now: float) -> str:
+    idle_for = max(0.0, now - (view.idle_since or now))
+    parts = [f"idle for {long_duration(idle_for)}"]
+    if holds := [worker.holds for worker in view.workers if worker.holds]:
+        parts.append(f"holds {listing(holds)}, to be moved first")
+    return _note(*parts, view.seen_inside, view.job.cancelling.note)
+
+
 def release_consequences(
     monitor: Monitor, cluster: ClusterView, going: Sequence[JobView]
 ) -> list[str]:
-    left = (cluster.workers_registered or 0) - sum(len(view.workers) for view in going)
-    lines = [
-        f"{cluster.title} is left with {plural(left, 'worker') if left > 0 else 'no workers'}."
-    ]
-    joined = (view for view in cluster.live if view.workers)
+    lines = []
+    if going:
+        left = (cluster.workers_registered or 0) - sum(len(view.workers) for view in going)
+        workers = plural(left, "worker") if left > 0 else "no workers"
+        lines.append(f"{cluster.title} is left with {workers}.")
+    # The engine words its part from one worker job's launch, if possible one that is going.
+    joined = [view for view in cluster.live if view.workers]
     sample = next((view for view in (*going, *joined, *cluster.live) if view.expected != 0), None)
     if cluster.snapshot is not None and sample is not None:
         engine = monitor.adapters.engine(cluster.engine)
         lines += engine.release_consequences(cluster.snapshot, sample.launch)
-    return lines if going else lines[1:]
+    return lines
 
 
 def chosen(
@@ -97,14 +102,24 @@ def _plain(job: Job) -> JobView:
     return JobView(job, NOT_A_WORKER, "unknown", "not a worker")
 
 
+def _basis(view: JobView) -> Iterator[str]:
+    """What was seen inside a dead job, and what was not proven."""
+    yield view.seen_inside
+    if view.presumed and view.unproven:
+        yield f"unproven: {view.unproven}"
+
+
 def _losses(view: JobView) -> Iterator[str]:
     job, launch = view.job, view.launch
+    other_work = view.other_work or launch.other_work
     if not job.own:
         yield "it is someone else's"
     if launch.runs_scheduler:
         yield "it runs the scheduler, so the whole cluster ends"
+    elif job.state == "running" and other_work:
+        yield f"its other work is lost: {other_work}"
     elif job.state == "running" and not launch.worker_only:
-        yield f"its other work is lost{launch.other_work and ': '}{launch.other_work}"
+        yield "its other work is lost"
     if any(worker.busy is not False for worker in view.workers):
         yield "its running tasks are lost"
     if holds := [worker.holds for worker in view.workers if worker.holds]:
@@ -117,6 +132,12 @@ def _losses(view: JobView) -> Iterator[str]:
         yield "its idle workers leave"
 
 
+def will_be_replaced(view: JobView) -> bool:
+    return view.launch.on_cancel == "replaced" and view.verdict != "orphan"
+
+
 def _replacements(steps: Iterable[Step]) -> tuple[str, ...]:
-    count = sum(s.view.launch.on_cancel == "replaced" and s.view.verdict != "orphan" for s in steps)
-    return (f"{plural(count, 'job')} will be replaced by the cluster's owner.",) if count else ()
+    count = sum(will_be_replaced(step.view) for step in steps)
+    if not count:
+        return ()
+    return (f"{plural(count, 'job')} will be replaced by the cluster's owner.",)

@@ -5,6 +5,7 @@ Each function returns why the job must be spared, or an empty string.
 
 from collections.abc import Callable
 
+from scalewatch.actions.planning import will_be_replaced
 from scalewatch.model.assessment import JobView
 from scalewatch.model.jobs import Job
 
@@ -25,13 +26,30 @@ def against_any_action(before: Job, job: Job) -> str:
         return "another job has taken its name"
     if was_running and (job.state != "running" or job.run != before.run):
         return "it has been restarted since"
+    shown, now = before.cancelling, job.cancelling
+    if (now.method, now.note, now.needs_yes) != (shown.method, shown.note, shown.needs_yes):
+        return _changed(now.note)
     return ""
+
+
+def _changed(effect: str = "") -> str:
+    why = "what cancelling it does has changed since it was shown"
+    return f"{why}: {effect}" if effect else why
 
 
 def against_cancelling(planned: JobView, fresh: JobView) -> str:
     # For an unknown job, the user was already told that it may be doing work.
     if fresh.workers and not planned.workers and planned.verdict != "unknown":
         return "a worker of its has joined since"
+    # The plan may rest on a like job's script. The recheck has read this job's own.
+    if fresh.launch.runs_scheduler and not planned.launch.runs_scheduler:
+        return _changed("it runs the scheduler")
+    if planned.launch.worker_only and not fresh.launch.worker_only:
+        return _changed("it does other work too")
+    if fresh.other_work and planned.launch.worker_only and not planned.other_work:
+        return _changed(f"its other work would be lost: {fresh.other_work}")
+    if fresh.launch.on_cancel != planned.launch.on_cancel:
+        return _changed()
     return fresh.job.cancelling.forbidden
 
 
@@ -42,4 +60,6 @@ def against_cleaning(planned: JobView, fresh: JobView) -> str:
         return fresh.kept_because or f"it is now {fresh.verdict}: {fresh.why}"
     if fresh.presumed and not planned.presumed:
         return "it is now only presumed dead"
+    if will_be_replaced(fresh) and not will_be_replaced(planned):
+        return _changed("its owner would replace it")
     return ""

@@ -5,19 +5,20 @@ import os
 import sys
 from collections.abc import Callable
 
+from scalewatch.actions import unattended
 from scalewatch.actions.carry_out import carry_out
-from scalewatch.actions.planning import plan_clean
+from scalewatch.actions.preview import preview_clean
 from scalewatch.actions.wording import describe_outcome, grouped_by_reason
 from scalewatch.cli import exits
 from scalewatch.cli.session import read_once, show_progress, watching
 from scalewatch.cli.status_text import unread_line
+from scalewatch.model.assessment import Assessment
 from scalewatch.model.errors import UsageError
-from scalewatch.model.plans import Outcome, Plan
+from scalewatch.model.plans import Outcome, Plan, Step
 from scalewatch.model.words import plural
 from scalewatch.settings import Settings
 
 _MOST_LISTED = 40
-_ONLY_PRESUMED = "only presumed dead; set --zombie-after, or confirm it at a terminal"
 
 
 def run(settings: Settings, dry_run: bool, yes: bool, as_json: bool) -> int:
@@ -30,35 +31,39 @@ def run(settings: Settings, dry_run: bool, yes: bool, as_json: bool) -> int:
         print(line, file=sys.stderr if as_json else sys.stdout, flush=True)
 
     with watching(settings) as monitor:
-        assessment = read_once(monitor)
-        for source in assessment.sources:
-            if not source.ok:
-                say(f"! {unread_line(source, assessment.taken_at)}")
-        offered = plan_clean(assessment)
+        before = read_once(monitor)
+        _show_unread(before, say)
+        offered = preview_clean(monitor)
         for line in grouped_by_reason(offered.left_out, "Leaving"):
             say(line)
         if dry_run or yes:
-            plan = _with(offered, presumed=settings.zombie_after_chosen)
+            plan, untaken = unattended.narrow(offered, "flag", settings)
             _show(plan, "Would cancel" if dry_run else "Cancelling", say)
         else:
-            plan = _ask(offered, say)
-        planned = tuple(step.view.job.id for step in plan.steps)
-        outcome = Outcome("clean", planned) if dry_run else carry_out(monitor, plan, show_progress)
+            plan, untaken = _ask(offered, say)
+        if dry_run:
+            outcome = Outcome("clean", plan.job_ids)
+        else:
+            outcome = carry_out(monitor, plan, show_progress)
         show_progress("")
-    why = _ONLY_PRESUMED if dry_run or yes else "you did not confirm it"
-    untaken = {step.view.job.id for step in offered.steps}.difference(planned)
-    outcome = outcome._replace(spared=outcome.spared + tuple((i, why) for i in sorted(untaken)))
-    if outcome.spared or not (dry_run and planned):
+        after = monitor.assessment
+
+    outcome = outcome._replace(spared=(*outcome.spared, *sorted(untaken.items())))
+    is_all_said = dry_run and plan.steps and not outcome.spared
+    if not is_all_said:
         for line in describe_outcome(outcome):
             say(line)
     if as_json:
         print(_as_json(outcome))
-    return exits.after_action(assessment, bool(outcome.failed))
+    return exits.worst(
+        exits.for_sources(before), exits.for_sources(after), exits.for_outcome(outcome)
+    )
 
 
-def _with(plan: Plan, presumed: bool, proven: bool = True) -> Plan:
-    steps = (step for step in plan.steps if (presumed if step.view.presumed else proven))
-    return plan._replace(steps=tuple(steps))
+def _show_unread(assessment: Assessment, say: Callable[[str], None]) -> None:
+    for source in assessment.sources:
+        if not source.ok:
+            say(f"! {unread_line(source, assessment.taken_at)}")
 
 
 def _show(plan: Plan, heading: str, say: Callable[[str], None]) -> None:
@@ -73,14 +78,19 @@ def _show(plan: Plan, heading: str, say: Callable[[str], None]) -> None:
         say(line)
 
 
-def _ask(offered: Plan, say: Callable[[str], None]) -> Plan:
-    """Presumed zombies get a question of their own."""
-    answers = []
+def _ask(offered: Plan, say: Callable[[str], None]) -> tuple[Plan, dict[str, str]]:
+    """What the user agrees to, and by job id, why not the rest. Presumed jobs are asked apart."""
+    agreed: list[Step] = []
+    untaken: dict[str, str] = {}
     for presumed, heading in ((False, "Proven dead,"), (True, "Presumed dead, but not proven,")):
-        part = _with(offered, presumed, proven=not presumed)
+        steps = tuple(step for step in offered.steps if step.view.presumed == presumed)
+        part = offered._replace(steps=steps)
         _show(part, heading, say)
-        answers.append(bool(part.steps) and _confirm())
-    return _with(offered, presumed=answers[1], proven=answers[0])
+        if steps and _confirm():
+            agreed += steps
+        else:
+            untaken |= dict.fromkeys(part.job_ids, "you did not confirm it")
+    return offered._replace(steps=tuple(agreed)), untaken
 
 
 def _confirm() -> bool:

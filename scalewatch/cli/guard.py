@@ -1,21 +1,24 @@
 """`scalewatch guard`: the monitor without a screen."""
 
 import contextlib
+import math
 import queue
+import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from scalewatch.actions.enforcer import Enforcer, Policy
 from scalewatch.actions.wording import describe_outcome
 from scalewatch.cli import exits
+from scalewatch.cli.guard_report import Reporter, say
 from scalewatch.cli.session import read_once, watching
 from scalewatch.host.text import sanitize
-from scalewatch.model import sentences
-from scalewatch.model.assessment import TROUBLE, Assessment
+from scalewatch.model.assessment import Assessment
 from scalewatch.model.errors import UsageError
 from scalewatch.model.plans import Outcome
 from scalewatch.model.words import listing
+from scalewatch.monitor.monitor import Monitor
 from scalewatch.settings import Settings
 from scalewatch.settings.durations import parse_duration
 
@@ -25,31 +28,82 @@ _FINISH_SECONDS = 90.0
 
 def run(settings: Settings, flags: Mapping[str, Any]) -> int:
     policy = _policy(flags)
-    acts = policy.saved or policy.clean or policy.idle_seconds is not None
-    if acts and settings.read_only:
+    if policy.acts and settings.read_only:
         raise UsageError(f"--idle and --clean cannot act: {settings.read_only_because}")
-    ends_at = time.monotonic() + _duration(flags, "for") if flags["for"] is not None else None
-    outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
-    failed = False
+    seconds = math.inf if flags["for"] is None else _duration(flags, "for")
+    ends_at = time.monotonic() + seconds
     with watching(settings) as monitor:
         _check_cluster(policy.cluster, read_once(monitor))
-        enforcer = Enforcer(monitor, outcomes.put, policy)
-        reporter = _Reporter(policy.cluster, enforcer.describe)
-        monitor.start()
-        enforcer.start()
+        guard = _Guard(monitor, policy)
         with contextlib.suppress(KeyboardInterrupt):
-            while True:
-                reporter.report(monitor.assessment)
-                left = _LOOK_SECONDS if ends_at is None else ends_at - time.monotonic()
-                if left <= 0:
-                    break
-                with contextlib.suppress(queue.Empty):
-                    failed |= _tell(outcomes.get(timeout=min(left, _LOOK_SECONDS)))
+            guard.watch(ends_at)
+        return guard.finish()
+
+
+class _Guard:
+    def __init__(self, monitor: Monitor, policy: Policy) -> None:
+        self._monitor = monitor
+        self._policy = policy
+        self._outcomes: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
+        self._enforcer = Enforcer(monitor, self._outcomes.put, policy)
+        self._reporter = Reporter(self._enforcer)
+        self._actions_code = exits.WELL  # the worst so far
+        self._monitor_failure = ""  # the first one
+
+    def watch(self, ends_at: float) -> None:
+        self._monitor.subscribe(self._notice_failure)
+        self._monitor.start()
+        self._enforcer.start()
+        while True:
+            self._reporter.report(self._assessment())
+            left = ends_at - time.monotonic()
+            if left <= 0:
+                return
+            with contextlib.suppress(queue.Empty):
+                self._tell(self._outcomes.get(timeout=min(left, _LOOK_SECONDS)))
+
+    def finish(self) -> int:
+        """Returns the exit code. A failure of scalewatch's own counts even if it has recovered."""
+        enforcer = self._enforcer
         enforcer.close(_FINISH_SECONDS)
-        while not outcomes.empty():
-            failed |= _tell(outcomes.get())
-        last = _only(policy.cluster, monitor.assessment)
-    return exits.after_action(last, failed) if acts else exits.for_state(last)
+        while not self._outcomes.empty():
+            self._tell(self._outcomes.get())
+        last = self._assessment()
+        self._reporter.report(last)
+
+        codes = [self._actions_code]
+        codes.append(exits.for_sources(last) if self._policy.acts else exits.for_state(last))
+        if enforcer.saved_timeouts_problem:
+            codes.append(exits.UNREAD)
+        if enforcer.is_running:
+            say("An action was still under way; the action log shows how far it got.")
+            codes.append(exits.TROUBLE)
+        if enforcer.first_failure:
+            say(f"Enforcing failed during this run: {enforcer.first_failure}")
+            codes.append(exits.TROUBLE)
+        if self._monitor_failure:
+            say(f"Watching failed during this run: {self._monitor_failure}")
+            codes.append(exits.UNREAD)
+        return exits.worst(*codes)
+
+    def _assessment(self) -> Assessment:
+        return _only(self._policy.cluster, self._monitor.assessment)
+
+    def _notice_failure(self, assessment: Assessment) -> None:
+        self._monitor_failure = self._monitor_failure or _failure_in(assessment)
+
+    def _tell(self, outcome: Outcome) -> None:
+        for line in describe_outcome(outcome):
+            say(line)
+        self._actions_code = exits.worst(self._actions_code, exits.for_outcome(outcome))
+
+
+def _failure_in(assessment: Assessment) -> str:
+    """How the monitor itself failed, if it did."""
+    # When the analysis fails, the assessment holds nothing but a note that says so.
+    if assessment.settled and not assessment.looked_for:
+        return "; ".join(assessment.notes)
+    return ""
 
 
 def _duration(flags: Mapping[str, Any], name: str) -> float:
@@ -61,13 +115,19 @@ def _duration(flags: Mapping[str, Any], name: str) -> float:
 
 def _policy(flags: Mapping[str, Any]) -> Policy:
     idle, keep = flags["idle"], flags["keep"]
-    if keep is not None and not (keep.isascii() and keep.isdecimal() and len(keep) < 10):
+    if keep is not None and not re.fullmatch("[0-9]{1,9}", keep):
         raise UsageError(f"--keep: {sanitize(keep, 40)!r} is not a number of jobs, such as 2")
     if keep is not None and idle is None:
         raise UsageError("--keep limits what --idle releases; give --idle too")
     saved = idle is not None and idle.lower() == "saved"
     seconds = None if saved or idle is None else _duration(flags, "idle")
-    return Policy(saved, seconds, int(keep or 0), flags["clean"], flags["cluster"])
+    return Policy(
+        saved=saved,
+        idle_seconds=seconds,
+        keep=int(keep or 0),
+        clean=flags["clean"],
+        cluster=flags["cluster"],
+    )
 
 
 def _check_cluster(wanted: str | None, assessment: Assessment) -> None:
@@ -86,56 +146,3 @@ def _only(wanted: str | None, assessment: Assessment) -> Assessment:
         findings=tuple(finding for finding in assessment.findings if finding.cluster == wanted),
         sources=tuple(source for source in assessment.sources if source.name not in others),
     )
-
-
-def _say(line: str) -> None:
-    print(time.strftime("%H:%M:%S"), line, flush=True)
-
-
-def _tell(outcome: Outcome) -> bool:
-    for line in describe_outcome(outcome):
-        _say(line)
-    return bool(outcome.failed)
-
-
-class _Reporter:
-    """Prints each state once, when it begins."""
-
-    def __init__(self, wanted: str | None, timeout_state: Callable[..., str]) -> None:
-        self._wanted, self._timeout_state = wanted, timeout_state
-        self._told: set[object] = set()
-        self._seen: Assessment | None = None
-
-    def report(self, assessment: Assessment) -> None:
-        if assessment is self._seen or not assessment.settled:
-            return
-        self._seen = assessment
-        states = self._states(_only(self._wanted, assessment))
-        for key, line in states.items():
-            if key not in self._told:
-                _say(line)
-        self._told = set(states)
-
-    def _states(self, assessment: Assessment) -> dict[object, str]:
-        states: dict[object, str] = {
-            (source.name, source.error): f"{source.name} cannot be read: {source.error}"
-            for source in assessment.sources
-            if not source.ok
-        }
-        if not assessment.clusters and not states:
-            states["none"] = "No clusters yet; still looking."
-        for cluster in assessment.clusters:
-            jobs, workers = sentences.jobs_figure(cluster), sentences.workers_figure(cluster)
-            line = f"{cluster.id}: jobs running {jobs}, workers registered {workers}"
-            states[line] = line
-            if timeout := self._timeout_state(cluster):
-                states[cluster.id, timeout] = f"{cluster.id}: {timeout}"
-            for view in cluster.live:
-                if view.verdict in TROUBLE:
-                    line = f"job {view.job.id} is {view.verdict}: {view.why}"
-                    states[view.job.id, view.verdict] = line
-        for finding in assessment.findings:
-            states[finding.cluster, finding.kind, finding.jobs] = (
-                f"{finding.summary} {finding.advice}"
-            )
-        return states | {note: note for note in assessment.notes}

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 JobState = Literal["queued", "held", "running", "ended"]
 # What a queued job waits for, when other jobs of the same user could be holding it.
 Need = Literal["", "resources", "job-limit", "cpu-limit", "memory-limit", "gpu-limit", "node-limit"]
+# What is sent to end a job. A cloud instance is stopped, which keeps its disk, or terminated.
+CancelMethod = Literal["cancel", "stop", "terminate"]
 Pairs = tuple[tuple[str, str], ...]
 
 
@@ -60,6 +62,7 @@ class Cancelling(NamedTuple):
     needs_yes: bool = False  # never on a countdown
     forbidden: str = ""  # why it cannot be cancelled, if it cannot
     auto_restarts: bool = False  # when its process exits, the system starts it again
+    method: CancelMethod = "cancel"
 
 
 class Autoscaling(NamedTuple):
@@ -67,6 +70,7 @@ class Autoscaling(NamedTuple):
 
     pins: str = ""  # why it keeps its node from being scaled down, if it does
     idle_setting: str = ""  # names the batch system's own live idle timeout, if it has one
+    idle_setting_forbidden: str = ""  # why that must not be changed, if it must not
 
 
 class Job(NamedTuple):

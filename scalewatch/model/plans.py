@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 from scalewatch.model.assessment import JobView
 
 Action = Literal["clean", "cancel", "release"]
+# Who agreed to a plan: the user who saw it, `clean --yes`, or `guard`.
+Decider = Literal["user", "flag", "guard"]
 
 
 class Step(NamedTuple):
@@ -20,6 +22,7 @@ class Plan(NamedTuple):
     left_out: tuple[tuple[str, str], ...] = ()  # job id and why
     consequences: tuple[str, ...] = ()
     idle_seconds: float = 0.0  # a release spares jobs that have been idle for less
+    decider: Decider = "user"
 
     @property
     def job_ids(self) -> tuple[str, ...]:
@@ -47,3 +50,4 @@ class TimeoutPlan(NamedTuple):
     live: bool  # the system's own setting changes; otherwise scalewatch enforces it
     consequences: tuple[str, ...]
     permanent: str  # the line that makes it permanent
+    refusal: str = ""  # why it cannot be set, if it cannot

@@ -17,6 +17,7 @@ _STORED_NAMES = {
     ("wants", "hosts"): "wanted_hosts",
     ("cancelling", "note"): "cancel_note",
     ("cancelling", "needs_yes"): "cancel_needs_yes",
+    ("cancelling", "method"): "cancel_method",
     ("cancelling", "auto_restarts"): "respawns",
 }
 
