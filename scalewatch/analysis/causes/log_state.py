@@ -69,7 +69,10 @@ class LogState:
         cause, matched = event.meaning, event.matched
         if cause == "scheduler-unreachable":
             cause = self._meaning_of_no_answer(event)
-        if not cause or (cause == "scheduler-lost" and self.closing and cause != self.cause):
+        if not cause:
+            return
+        is_closing = self.closing and not matched.after_close
+        if cause == "scheduler-lost" and is_closing and cause != self.cause:
             return  # connections break in every orderly close
         if cause == "cancelled":
             was_leaving, self.closing = self.closing and self.planned_exit, True

@@ -123,6 +123,9 @@ def test_whether_a_log_ends_connected(text, connected):
         (captured("scheduler-killed"), True),
         (captured("scheduler-killed-2.30"), True),
         (captured("never-connects"), True),
+        (captured("killed-before-the-nanny-registered"), True),
+        (captured("killed-just-after-the-join"), True),
+        (captured("killed-while-the-worker-started"), False),  # it only timed out
         (JOINED + HEARTBEAT + BROKEN + END, True),
         (JOINED * 2 + BROKEN, False),  # the other one is still there
         (JOINED + BROKEN + END + STARTED, False),

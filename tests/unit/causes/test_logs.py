@@ -30,6 +30,10 @@ def test_each_sample_gets_its_label(sample):
     [
         ("bad-interface", "wrong-interface", True, 0),
         ("gateway-skew", "tls-clock-skew", True, 0),
+        ("killed-before-the-nanny-registered", "scheduler-lost", True, 0),
+        ("killed-before-the-nanny-registered-2022.10", "scheduler-lost", True, 0),
+        ("killed-just-after-the-join", "scheduler-lost", True, 0),
+        ("killed-while-the-worker-started", "scheduler-unreachable", True, 0),
         ("memory-limit", "out-of-memory", False, 2),
         ("nanny-killed", None, False, 0),
         ("never-connects", "scheduler-unreachable", True, 0),

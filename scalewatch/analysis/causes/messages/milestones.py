@@ -61,6 +61,7 @@ LAST: LogPatterns = {
     "deadline": (
         LogPattern("failed to start in ", r"(?:Nanny|Worker) failed to start in"),
         LogPattern(" start timed out after", r"(?:Nanny|Worker) start timed out"),
+        LogPattern("Reason: failure-to-start-", r"TimeoutError'>"),
         *saying("Timed out starting worker", "Timed out connecting Nanny"),
     ),
     "restart": (LogPattern("Restarting worker"), *saying("Retrying", "retrying")),
@@ -105,5 +106,6 @@ WINDING_DOWN = (
     r"|Port information|If you allocate ports|Remaining processes will be killed)"
     r"|distributed\.[\w.]+ - \w+ - (?:Closing|Stopping|End worker|Worker closed|Removing|Nanny at"
     r"|Nanny asking|Failed|Worker process|Connection to|Timed out|Unregistering|Closed worker)"
-    r"|ended with CancelledError|resource_tracker|\(core dumped\)"
+    r"|ended with CancelledError|resource_tracker|reaping stray process|^_queue\.Empty$"
+    r"|\(core dumped\)"
 )

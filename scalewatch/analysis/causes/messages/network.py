@@ -3,6 +3,7 @@
 from scalewatch.analysis.causes.messages.pattern import LogPattern, LogPatterns, saying
 
 _REGISTRATION = r"(?:add_worker|heartbeat_worker|add_nanny|register_nanny|handle_\w+)\(\)"
+_NANNY_REGISTRATION = r"\(closed\) (?:Nanny->Scheduler|ConnectionPool\.register_nanny)"
 _OWN_MODULE = r"on <module '(?:dask|distributed|cloudpickle|ray)\b"
 _R_ERROR = r"^(?:Error[^:]*: | +)"  # a long call pushes the message on to the next line
 # An errorValue is a result that a task printed, and not the daemon's own failure.
@@ -97,6 +98,8 @@ PATTERNS: LogPatterns = {
         LogPattern("scheduler-connection-broken", final=True, refusal=True),
         LogPattern("Heartbeat to scheduler failed", missed_heartbeat=True),
         LogPattern("Failed to communicate with scheduler during", missed_heartbeat=True),
+        # The scheduler went while the nanny was registering, which it does on its own connection.
+        LogPattern("(closed) ", _NANNY_REGISTRATION, final=True, refusal=True, after_close=True),
         LogPattern("GCS is not backed by a DB and restarted", final=True),
         LogPattern(
             "Unexpected peer disconnect", rf"{_R_ERROR}Unexpected peer disconnect$", refusal=True

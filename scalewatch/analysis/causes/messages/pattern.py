@@ -14,6 +14,7 @@ class LogPattern(NamedTuple):
     final: bool = False  # whatever prints it gives up
     retries: bool = False  # whatever prints it will try again
     after_join: bool = False  # it is the worker's own trouble even once registered, not a task's
+    after_close: bool = False  # printed on the way out, but it is why the worker closed
     weak: bool = False  # it names a cause, but alone it never proves a job dead
     refusal: bool = False  # the scheduler's address refused the connection, or closed it
     missed_heartbeat: bool = False  # only a registered worker prints it, and it carries on
