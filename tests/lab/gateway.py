@@ -1,4 +1,4 @@
-"""A real Dask Gateway on the lab's Slurm, and a real JupyterHub that vouches for its users."""
+"""A real Dask Gateway on login1, and a real JupyterHub that vouches for its users."""
 
 import json
 import secrets
@@ -9,6 +9,7 @@ from tests.lab.notebook import Notebook
 from tests.lab.user import end
 from tests.lab.wait import until
 
+HOST = "login1"
 PASSWORD = "open-sesame-41f7"
 HUB_AUTHENTICATOR = "dask_gateway_server.auth.JupyterHubAuthenticator"
 GATEWAY_SETTINGS = """
@@ -75,11 +76,12 @@ def _request(url, body=None, token=""):
 class Hub:
     def __init__(self, user, port=8081):
         seal.insist()
-        self.url = f"http://127.0.0.1:{port}/hub/api"
+        user = user.on(HOST)
+        self.url = f"http://{seal.LOGIN_ADDRESS}:{port}/hub/api"
         self.service_token, self._user = secrets.token_hex(16), user
         settings = {
             "Proxy.should_start": False,
-            "JupyterHub.hub_bind_url": f"http://127.0.0.1:{port}",
+            "JupyterHub.hub_bind_url": f"http://{seal.LOGIN_ADDRESS}:{port}",
             "JupyterHub.authenticator_class": "null",
             "Authenticator.allowed_users": {user.name},
             "JupyterHub.services": [{"name": "lab", "api_token": self.service_token}],
@@ -109,6 +111,7 @@ class Gateway:
 
     def __init__(self, user, port=8000, hub=None, settings=None):
         seal.insist()
+        user = user.on(HOST)
         self.url, self._user = f"http://{seal.LOGIN_ADDRESS}:{port}", user
         self._programs = install.require("gateway") / "bin"
         self.staging = user.home / ".dask-gateway"

@@ -73,6 +73,9 @@ class SealHost:
 
     address = seal.LOGIN_ADDRESS
 
+    def call(self, function, *arguments, **options):
+        return function(*arguments, **options)
+
     def popen(self, words, **options):
         return subprocess.Popen(words, **options)
 

@@ -101,6 +101,13 @@ class Notebook:
             logs = [log.read_text(errors="replace")[-2000:] for log in self.log_folder.glob("*")]
             raise AssertionError("\n".join([str(error), self.output(), *logs])) from None
 
+    def wait_for_nannies(self):
+        """A worker registers before its nanny has started, which fails if the scheduler dies."""
+        cell = "list(client.run(lambda dask_worker: dask_worker.status.name, nanny=True).values())"
+        until(
+            lambda: self.run(cell), 120, "the nannies", accept=lambda now: set(now) == {"running"}
+        )
+
     def worker_pids(self):
         """The workers' pids as pytest sees them."""
         cell = """

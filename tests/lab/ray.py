@@ -6,7 +6,7 @@ import tempfile
 import urllib.request
 from pathlib import Path
 
-from tests.lab import install, seal
+from tests.lab import hosts, install, seal
 from tests.lab.notebook import Notebook
 from tests.lab.user import end
 from tests.lab.wait import until
@@ -16,24 +16,6 @@ DASHBOARD = "http://127.0.0.1:8265"
 SMALL = "--num-gpus=0 --object-store-memory=80000000"
 FAKE_HEAD_ID = "f" * 51 + "00000"
 
-# Ray finds its own address by routing towards a public one. The lab's variables turn that off,
-# which also forbids joining a cluster, so this `ray` allows it again and asks /etc/hosts instead.
-COMMAND = """#!{python}
-import os, socket, sys
-
-from ray._private import ray_constants, services
-from ray.scripts.scripts import main
-
-ray_constants.ENABLE_RAY_CLUSTER = True
-services.node_ip_address_from_perspective = lambda *_: socket.gethostbyname(socket.gethostname())
-try:
-    main()
-except Exception as error:
-    # On a busy machine a node can overrun a start-up limit that Ray gives no setting for.
-    if "timed out during startup" not in str(error) or "--head" in sys.argv:
-        raise
-    os.execv(sys.argv[0], sys.argv)
-"""
 AUTOSCALING = f"""# The lab's cluster: its "instances" are processes on this machine.
 cluster_name: lab
 max_workers: 2
@@ -72,7 +54,7 @@ worker_start_ray_commands: []
 
 
 class Ray:
-    """A head on the login node, as `user`, who also gets `ray` and its variables. One per seal.
+    """A head at ADDRESS, as `user`, who also gets `ray` and its variables. One per seal.
 
     `autoscaler` is None, "v1" or "v2".
     """
@@ -113,7 +95,8 @@ class Ray:
     def get(self, path):
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         request = urllib.request.Request(DASHBOARD + path, headers=headers)
-        with urllib.request.urlopen(request, timeout=120) as reply:
+        # The dashboard listens on its own host's loopback.
+        with hosts.find(self.user.host).call(urllib.request.urlopen, request, timeout=120) as reply:
             return json.load(reply)
 
     def nodes(self, state="ALIVE"):
@@ -127,7 +110,7 @@ class Ray:
     def driver(self):
         """A Python session that has joined the cluster, with `ray` and `time` imported."""
         join = f"ray.init({ADDRESS!r}, _node_ip_address={seal.LOGIN_ADDRESS!r})"
-        session = Notebook(self.user, cluster=None, python=self.python)
+        session = Notebook(self.user, cluster=None, python=self.python, host=self.user.host)
         self._drivers.append(session)
         session.run(f"import os, time, ray\n{join}\nNone")
         return session
@@ -139,14 +122,18 @@ class Ray:
         # Without a file of this name, the dashboard asks the cloud metadata addresses who it is.
         config = AUTOSCALING if self.autoscaler else "provider: {type: lab}\n"
         self.config = self.user.write("ray_bootstrap_config.yaml", config)
-        command = self.user.write("ray-bin/ray", COMMAND.format(python=self.python), 0o700)
+        source = Path(__file__).with_name("ray_command.py").read_text()
+        command = self.user.write("ray-bin/ray", f"#!{self.python}\n{source}", 0o700)
         self.user.path.insert(0, command.parent)
         self.user.env.update(
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
             RAY_TMPDIR=self.folder,
             NODE_STATS_UPDATE_INTERVAL_SECONDS="3",  # Ray's 15 would only make tests wait
             # A busy test machine must not look like dead nodes or a lack of memory.
+            RAY_DASHBOARD_STARTUP_TIMEOUT_S="240",
+            RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT="240",
             RAY_agent_register_timeout_ms="120000",
+            RAY_gcs_server_port_wait_time_s="120",
             RAY_health_check_failure_threshold="30",
             RAY_memory_monitor_refresh_ms="0",
             RAY_raylet_start_wait_time_s="120",

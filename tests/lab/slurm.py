@@ -1,5 +1,6 @@
 """A real Slurm on the lab's hosts, at its usual paths, so that users need no settings."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -41,6 +42,8 @@ MpiDefault=none
 MaxArraySize=20001
 MaxJobCount=50000
 ReturnToService=2
+# However slow the machine, a test still finds the jobs that have ended.
+MinJobAge=3600
 # Jobs start and end without the pauses that suit a large site.
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=2
 KillWait=2
@@ -175,6 +178,15 @@ class Slurm:
         self.thaw_controller()
         until(lambda: self.admin("sinfo"), what="the controller")
 
+    @contextlib.contextmanager
+    def forgetting_ended_jobs(self):
+        """Meanwhile the controller forgets a job within seconds of its end."""
+        self._restart_controller(f"{self._extra_settings}\nMinJobAge=2")
+        try:
+            yield
+        finally:
+            self._restart_controller(self._extra_settings)
+
     def stop_munge(self):
         for name in self._munge_hosts():
             self._shut_down(name)
@@ -205,17 +217,28 @@ class Slurm:
         key.write_bytes(os.urandom(64))
         for number in range(GPUS_PER_NODE):
             (FOLDER / f"gpu{number}").touch()
-        hardware = f"CPUs=128 RealMemory=256000 Gres=gpu:{GPUS_PER_NODE}"
-        nodes = "".join(f"NodeName={node} {hardware}\n" for node in self.nodes)
         shutil.rmtree(CONFIG_FOLDER, ignore_errors=True)
         CONFIG_FOLDER.mkdir(exist_ok=True)
         for name, text in {
-            "slurm.conf": f"{nodes}{SETTINGS}{self._extra_settings}\n",
+            "slurm.conf": self._settings(self._extra_settings),
             "gres.conf": f"Name=gpu File={FOLDER}/gpu[0-{GPUS_PER_NODE - 1}]\n",
             # No cgroup is used, but the default, v2, would look for systemd.
             "cgroup.conf": "CgroupPlugin=cgroup/v1\n",
         }.items():
             (CONFIG_FOLDER / name).write_text(text)
+
+    def _settings(self, extra):
+        """The text of slurm.conf. Every command would complain of a setting given twice."""
+        hardware = f"CPUs=128 RealMemory=256000 Gres=gpu:{GPUS_PER_NODE}"
+        nodes = [f"NodeName={node} {hardware}" for node in self.nodes]
+        replaced = set(re.findall(r"^\w+", extra, re.MULTILINE)) - {"PartitionName"}
+        usual = [line for line in SETTINGS.splitlines() if line.partition("=")[0] not in replaced]
+        return "\n".join([*nodes, *usual, extra, ""])
+
+    def _restart_controller(self, extra_settings):
+        self.stop_controller()
+        (CONFIG_FOLDER / "slurm.conf").write_text(self._settings(extra_settings))
+        self.start_controller()
 
     def _dismantle(self):
         for name in list(self._daemons):

@@ -17,6 +17,12 @@ def user():
 
 
 @pytest.fixture
+def on_login1(slurm, user):
+    """The user on the notebooks' host, whose socket table can prove that a scheduler is gone."""
+    return user.on("login1")
+
+
+@pytest.fixture
 def other_user():
     with User("bob") as bob:
         yield bob

@@ -10,7 +10,6 @@ import pytest
 
 from scalewatch.model.words import iso_time
 from tests.lab.notebook import PLAIN_SCHEDULER
-from tests.lab.slurm import Slurm
 from tests.lab.status import (
     QUICK,
     clean,
@@ -25,12 +24,6 @@ from tests.lab.wait import until
 GRACE = ("--grace", "2s")
 
 
-@pytest.fixture(scope="module")
-def slurm():
-    with Slurm(nodes=2, extra_settings="MinJobAge=20") as forgetful:
-        yield forgetful
-
-
 @pytest.fixture(autouse=True)
 def empty_queue(slurm):
     yield
@@ -38,7 +31,7 @@ def empty_queue(slurm):
 
 
 @pytest.fixture(scope="module")
-def scheduler(shared_notebook):
+def scheduler(slurm, shared_notebook):
     return shared_notebook(cluster=PLAIN_SCHEDULER)
 
 
@@ -94,8 +87,9 @@ def test_a_node_where_starts_fail_is_named_after_the_jobs_have_gone(slurm, user,
     # With the logs, the shared readings and Slurm's own memory gone, only the history is left.
     for job_id in bad:
         (user.home / f"slurm-{job_id}.out").unlink()
-    shutil.rmtree(user.home / "run" / "scalewatch")
-    until(lambda: list(slurm.jobs("--states=all")) == [good], 150, "Slurm to forget them")
+    shutil.rmtree(user.runtime_folder / "scalewatch")
+    with slurm.forgetting_ended_jobs():
+        until(lambda: list(slurm.jobs("--states=all")) == [good], 150, "Slurm to forget them")
     status = wait_for_status(user, "history", lambda status: findings_in(status, "bad-node"))
     assert findings_in(status, "bad-node")[0]["summary"] == finding["summary"]
 
@@ -126,6 +120,7 @@ def test_workers_killed_in_waves_are_churn(user, notebook, watched):
     live = notebook(jobs=2)
     live.wait_for_workers(2)
     for wave in range(2):
+        live.wait_for_nannies()
         before = live.workers()
         if watched:
             assert not findings_for(fresh_status(user, live.address), "churn", live.address), wave

@@ -28,6 +28,12 @@ list(
 """
 
 
+@pytest.fixture
+def user(slurm, user):
+    """crew is never dialled, so it can be read only on its controller's host."""
+    return user.on("login1")
+
+
 @pytest.fixture(autouse=True)
 def empty_queue(slurm):
     yield

@@ -15,7 +15,7 @@ START_TIMEOUT_SECONDS = 12
 
 
 @pytest.fixture(scope="module")
-def hub(shared_user):
+def hub(slurm, shared_user):
     return Hub(shared_user)
 
 

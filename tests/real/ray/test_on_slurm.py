@@ -7,15 +7,16 @@ import signal
 import psutil
 import pytest
 
+from tests.lab.hosts import inner_pid
 from tests.lab.ray import ADDRESS, DASHBOARD, SMALL, Ray
+from tests.lab.slurm import Slurm
 from tests.lab.tmux import Pane
 from tests.lab.user import end
 from tests.lab.wait import until
 
 TOKEN = "0123456789abcdef" * 2
-# The lab's nodes share one network, so none may take a fixed port.
-ANY_PORTS = "--dashboard-agent-listen-port=0 --min-worker-port=0 --max-worker-port=0"
-NODE = f"--block --num-cpus=1 {SMALL} {ANY_PORTS}"
+# One of the nodes shares the head's host, so workers take any free port.
+NODE = f"--block --num-cpus=1 {SMALL} --min-worker-port=0 --max-worker-port=0"
 JOIN = f"ray start --address={ADDRESS} {NODE}"
 BRISK = ("--grace", "2s", "--interval", "2s")
 TASKS = """
@@ -30,8 +31,15 @@ def on(node, task, **options):
 
 
 @pytest.fixture(scope="module")
-def ray(shared_user):
-    with Ray(shared_user, token=TOKEN) as lab:
+def slurm():
+    with Slurm(nodes=3) as lab:
+        yield lab
+
+
+@pytest.fixture(scope="module")
+def ray(slurm, shared_user):
+    """Its dashboard listens on loopback, so `ray.user` runs the product on the head's host."""
+    with Ray(shared_user.on("login1"), token=TOKEN) as lab:
         yield lab
 
 
@@ -143,8 +151,9 @@ def test_a_node_with_a_result_stays_and_an_idle_one_is_drained(ray, slurm, jobs,
 
 def test_a_node_started_in_a_terminal_is_a_local_job(ray, jobs):
     node = ray.user.spawn(*JOIN.split())
-    _, cluster = status_once(ray.user, {str(node.pid): "idle"})
-    assert {job["id"]: job["workers"] for job in cluster["jobs"]}[str(node.pid)] == ["login"]
+    job_id = str(inner_pid(node.pid))
+    _, cluster = status_once(ray.user, {job_id: "idle"})
+    assert {job["id"]: job["workers"] for job in cluster["jobs"]}[job_id] == ["login1"]
     end(node)
 
 
@@ -179,6 +188,6 @@ def test_a_job_that_holds_the_head_can_be_partial_and_is_never_cleanable(ray, sl
         wait
     """
     job_id = slurm.sbatch(ray.user, script, "--nodes=3")
-    _, cluster = status_once(ray.user, {job_id: "partial"}, "--zombie-after", "1s")
+    _, cluster = status_once(ray.user.on("n1"), {job_id: "partial"}, "--zombie-after", "1s")
     assert (cluster["workers_expected"], cluster["workers_registered"]) == (2, 0)
     assert not cluster["jobs"][0]["cleanable"]

@@ -12,6 +12,7 @@ import pytest
 from scalewatch.monitor.flat_jobs import to_flat
 from tests.builders import changed
 from tests.contract import WORKER, Adapter, Contract, Driver
+from tests.lab.hosts import inner_pid
 from tests.lab.user import User
 from tests.lab.wait import until
 
@@ -58,8 +59,9 @@ class LocalDriver(Driver):
 
     def start_worker(self, name="worker", user=None):
         process = (user or self.user).spawn("sh", "-c", WORKER)
-        self.processes[str(process.pid)] = process
-        return str(process.pid)
+        job_id = str(inner_pid(process.pid))
+        self.processes[job_id] = process
+        return job_id
 
     def start_strangers_worker(self):
         return self.start_worker(user=self.stranger)
@@ -122,6 +124,6 @@ class TestLocal(Contract):
 
     @pytest.fixture(scope="class")
     @classmethod
-    def driver(cls):
+    def driver(cls, slurm):
         with User() as alice, User("bob") as bob:
             yield LocalDriver(alice, bob)

@@ -14,6 +14,7 @@ def wait_for_gate(name):
 
 def hold_the_gil(session, workers=1):
     """Such a worker does not notice that its scheduler has died, so its job runs on."""
+    session.wait_for_nannies()
     session.run(f"""
         import ctypes, pathlib
         def stuck(mark):
@@ -23,7 +24,3 @@ def hold_the_gil(session, workers=1):
         futures = client.map(stuck, marks)
     """)
     until(lambda: len(list(session.folder.glob("stuck-*"))) == workers, what="the tasks to start")
-
-
-def worker_pids(session):
-    return session.worker_pids()

@@ -52,7 +52,7 @@ def hung(folder):
 
 
 @pytest.fixture(scope="module")
-def scheduler(shared_notebook):
+def scheduler(slurm, shared_notebook):
     return shared_notebook(PLAIN_SCHEDULER).address
 
 
@@ -102,7 +102,7 @@ def test_a_shared_folder_that_someone_else_owns(user, other_user, zombie):
     for folder in (public, user.home):
         folder.chmod(0o1777)
     user.env |= {"XDG_RUNTIME_DIR": None, "TMPDIR": public}
-    trap = public / f"scalewatch-{user.uid}-login"
+    trap = public / f"scalewatch-{user.uid}-{user.host}"
     other_user.run("mkdir", "-m", "777", trap)
 
     status = wait_for_verdicts(user, {zombie: "zombie"}, *HASTY)

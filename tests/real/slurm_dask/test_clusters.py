@@ -20,7 +20,7 @@ def test_three_clusters_with_the_same_names_and_a_dead_notebook(slurm, user, not
     queued = set(doomed.job_ids()) - {running}
     hold_the_gil(doomed)
 
-    screen = pane("scalewatch", columns=80, rows=24)
+    screen = pane("scalewatch", columns=80, rows=24, host="login1")
     screen.wait_for("2 of 2", "4 of 4", "1 of 1")
     seen = {}
     for _ in range(3):

@@ -13,9 +13,11 @@ import pytest
 from tests.lab import install as lab
 from tests.lab.seal import LOGIN_ADDRESS
 from tests.lab.status import cluster_in, jobs_in, wait_for_status, wait_for_verdicts
-from tests.real.slurm_dask.scenes import SMALL, WORKER, hold_the_gil, wait_for_gate, worker_pids
+from tests.real.slurm_dask.scenes import SMALL, WORKER, hold_the_gil, wait_for_gate
 
 NOBODY = f"tcp://{LOGIN_ADDRESS}:9"
+# Otherwise Dask restarts the stopped worker after five minutes, perhaps before its test.
+KEEP_SILENT_WORKERS = "import dask; _ = dask.config.set({'distributed.scheduler.worker-ttl': None})"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -24,26 +26,29 @@ def slow(slurm, shared_user, shared_notebook):
         slurm.sbatch(shared_user, f"{WORKER} {NOBODY} {SMALL} {flag}")
         for flag in ("--death-timeout 60", "")
     ]
-    stopped = shared_notebook(jobs=1)
+    stopped = shared_notebook(jobs=1, setup=KEEP_SILENT_WORKERS)
     pending = shared_notebook(jobs=1, job_extra_directives=["--begin=now+3600"])
     (pending_job,) = pending.job_ids()
     pending.kill()
-    while_pending = jobs_in(wait_for_verdicts(shared_user, {pending_job: "orphan"}))[pending_job]
+    # With no running job to look from, only the scheduler's own host has the proof.
+    status = wait_for_verdicts(shared_user.on("login1"), {pending_job: "orphan"})
+    while_pending = jobs_in(status)[pending_job]
     slurm.admin("scontrol", "update", f"job={pending_job}", "StartTime=now")
     stopped.wait_for_workers(1)
-    os.kill(worker_pids(stopped)[0], signal.SIGSTOP)
+    os.kill(stopped.worker_pids()[0], signal.SIGSTOP)
     return SimpleNamespace(wrong_address=wrong_address, stopped=stopped, pending=while_pending)
 
 
 @pytest.fixture
 def judge(shared_user):
-    def judged(job_id, verdict, *flags, **fields):
+    def judged(job_id, verdict, *flags, host="login2", **fields):
         def accept(status):
             job = jobs_in(status).get(job_id, {})
             return {"verdict": verdict, **fields}.items() <= job.items()
 
         what = f"job {job_id} to be {verdict} with {fields}"
-        return jobs_in(wait_for_status(shared_user, what, accept, *flags, seconds=150))[job_id]
+        status = wait_for_status(shared_user.on(host), what, accept, *flags, seconds=150)
+        return jobs_in(status)[job_id]
 
     return judged
 
@@ -51,6 +56,7 @@ def judge(shared_user):
 def started(notebook, workers=1, **arguments):
     session = notebook(jobs=1, **arguments)
     session.wait_for_workers(workers)
+    session.wait_for_nannies()
     return session, session.job_ids()[0]
 
 
@@ -69,16 +75,17 @@ def test_scheduler_killed_while_a_task_holds_the_gil(slurm, notebook, judge):
     session, job = started(notebook)
     hold_the_gil(session)
     session.kill()
-    judge(job, "orphan", cleanable=True, presumed=False)
+    judge(job, "orphan", host="login1", cleanable=True, presumed=False)
     assert slurm.state(job) == "RUNNING"
 
 
 def test_wrong_address_on_2_30_runs_for_ever(slurm, shared_user, judge):
     python = lab.require("dask-2.30") / "bin/python"
     job = slurm.sbatch(shared_user, f"{python} -m distributed.cli.dask_worker {NOBODY} {SMALL}")
-    early = judge(job, "unknown", cause="scheduler-unreachable", cleanable=False)
+    on_its_host = {"host": "login1", "cause": "scheduler-unreachable"}
+    early = judge(job, "unknown", **on_its_host, cleanable=False)
     assert "may start before its scheduler" in " ".join(early["evidence"])
-    judge(job, "orphan", "--zombie-after", "2s", cause="scheduler-unreachable", cleanable=True)
+    judge(job, "orphan", "--zombie-after", "2s", **on_its_host, cleanable=True)
     assert slurm.state(job) == "RUNNING"
 
 
@@ -90,7 +97,7 @@ def test_scheduler_file_never_appears(slurm, shared_user, judge):
 
 
 def test_wrong_interface(notebook, judge):
-    session = notebook(jobs=1, worker_extra_args=["--interface", "ib0"])
+    session = notebook(jobs=1, worker_extra_args=["--interface", "ib9"])
     judge(session.job_ids()[0], "ended", cause="wrong-interface")
 
 
@@ -113,7 +120,7 @@ def test_one_of_four_dies_and_then_the_nanny(slurm, shared_user, notebook, judge
         cluster.scheduler.allowed_failures = 0
         future = client.submit(hog)
     """
-    faults = (lambda: os.kill(worker_pids(session)[0], signal.SIGKILL), lambda: session.run(hog))
+    faults = (lambda: os.kill(session.worker_pids()[0], signal.SIGKILL), lambda: session.run(hog))
     for fault in faults:
         before = set(session.workers())
         fault()
@@ -126,7 +133,7 @@ def test_one_of_four_dies_and_then_the_nanny(slurm, shared_user, notebook, judge
         status = wait_for_status(shared_user, "a restart", restarted, "--grace", "1s")
         assert jobs_in(status)[job]["verdict"] in ("working", "idle")
 
-    psutil.Process(worker_pids(session)[0]).parent().kill()
+    psutil.Process(session.worker_pids()[0]).parent().kill()
     slurm.wait_for(job, "FAILED", "COMPLETED")
     judge(job, "ended", workers=[], cleanable=False)
 

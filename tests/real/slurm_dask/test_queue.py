@@ -7,6 +7,7 @@ import time
 import psutil
 import pytest
 
+from tests.lab.hosts import inner_pid
 from tests.lab.notebook import PLAIN_SCHEDULER
 from tests.lab.seal import LOGIN_ADDRESS
 from tests.lab.slurm import Slurm
@@ -70,20 +71,22 @@ def test_a_resume_and_a_requeue_restart_the_timers(slurm, user, notebook):
     resumed, requeued = (
         slurm.sbatch(user, f"sleep 900\n{WORKER} {session.address} --name {name}") for name in "ab"
     )
-    flags = ("--grace", "6s")
+    grace_seconds = 15  # time enough for a slow machine to look after the resume
+    flags = ("--grace", f"{grace_seconds}s")
     slurm.wait_for(resumed, "RUNNING")
     wait_for_verdicts(user, {resumed: "late", requeued: "late"}, *flags)
     slurm.admin("scontrol", "suspend", resumed)
     suspended_at = time.monotonic()
     slurm.admin("scontrol", "requeue", requeued)
     wait_for_verdicts(user, {resumed: "unknown", requeued: "queued"}, *flags)
-    time.sleep(max(0, suspended_at + 8 - time.monotonic()))
+    time.sleep(max(0, suspended_at + grace_seconds + 2 - time.monotonic()))
     slurm.admin("scontrol", "resume", resumed)
     slurm.admin("scontrol", "update", f"job={requeued}", "StartTime=now")
     wait_for_verdicts(user, {resumed: "starting"}, *flags)
 
 
-def test_scripts_are_sampled_read_once_and_read_before_acting(slurm, user, notebook):
+def test_scripts_are_sampled_read_once_and_read_before_acting(slurm, on_login1, notebook):
+    user = on_login1
     session = notebook(PLAIN_SCHEDULER)
     dead = slurm.hold_many(user, 70, "-J", "dask-worker", script=jobqueue_script(NOBODY))
     (hidden,) = slurm.hold_many(
@@ -106,10 +109,11 @@ def test_scripts_are_sampled_read_once_and_read_before_acting(slurm, user, noteb
     assert calls(slurm, "BATCH_SCRIPT") == 141 + 25
 
 
-def test_panes_and_commands_share_one_query_and_the_floor_holds(slurm, user, pane):
+def test_panes_and_commands_share_one_query_and_the_floor_holds(slurm, on_login1, pane):
+    user = on_login1
     slurm.hold_many(user, 1, "-J", "dask-worker", script=jobqueue_script(NOBODY))
     site = {"SCALEWATCH_SITE": user.write("site.toml", 'min_interval = "10m"')}
-    panes = [pane("scalewatch", "--interval", "1s", env=site) for _ in range(3)]
+    panes = [pane("scalewatch", "--interval", "1s", env=site, host=user.host) for _ in range(3)]
     for each in panes:
         each.wait_for("c clean 1")
     for flags in (("--line",), ("--json",), ("--interval", "1s")):
@@ -120,12 +124,13 @@ def test_panes_and_commands_share_one_query_and_the_floor_holds(slurm, user, pan
     panes[0].wait_for("c clean 0")
 
 
-def test_a_sick_controller_is_named_and_nothing_is_cancelled(slurm, user, pane):
+def test_a_sick_controller_is_named_and_nothing_is_cancelled(slurm, on_login1, pane):
+    user = on_login1
     (job,) = slurm.hold_many(user, 1, "-J", "dask-worker", script=jobqueue_script(NOBODY))
     with open("/etc/slurm/slurm.conf") as conf:  # the same, but giving up in seconds
         hasty = user.write("slurm.conf", f"{conf.read()}\nMessageTimeout=2\n")
     user.env["SLURM_CONF"] = hasty
-    screen = pane("scalewatch", "--interval", "1s")
+    screen = pane("scalewatch", "--interval", "1s", host=user.host)
     faults = (
         (slurm.freeze_controller, slurm.thaw_controller, "controller is not answering"),
         (slurm.stop_controller, slurm.start_controller, "controller is down"),
@@ -156,7 +161,7 @@ def test_local_workers_are_jobs_unless_a_batch_job_owns_them(slurm, user, notebo
     user.spawn("bash", "-c", f"sleep 900; grep dask-worker {user.home}/notes")
     session.wait_for_workers(2)
 
-    status = wait_for_verdicts(user, {batch: "idle", str(local.pid): "idle"})
+    status = wait_for_verdicts(user, {batch: "idle", str(inner_pid(local.pid)): "idle"})
 
     assert {(job["batch"], job["match"]) for job in jobs_in(status).values()} == {
         ("slurm", "exact"),

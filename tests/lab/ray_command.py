@@ -1,0 +1,58 @@
+"""The lab's `ray` command: Ray's own, fitted to a sealed network and a slow machine."""
+
+import random
+import socket
+import sys
+import time
+
+from ray._private import ray_constants, services
+from ray.scripts.scripts import main
+
+# A raylet aborts unless its agents report these ports within 15 s, a limit that has no setting.
+# It does not wait for a port that it was told.
+AGENT_PORT_FLAGS = (
+    "--dashboard-agent-grpc-port",
+    "--dashboard-agent-listen-port",
+    "--metrics-export-port",
+    "--runtime-env-agent-port",
+)
+SPARE_PORTS = range(20000, 32768)  # Above Ray's workers' ports, and below the kernel's own.
+REGISTRATION_SECONDS = 240
+get_node = services.get_node
+
+
+def free_ports():
+    for port in random.sample(SPARE_PORTS, len(SPARE_PORTS)):
+        try:
+            socket.create_server(("", port)).close()
+        except OSError:
+            continue
+        yield port
+
+
+def get_node_patiently(*arguments):
+    """Ray itself gives a new node 30 s to register, and has no setting for that either."""
+    deadline = time.monotonic() + REGISTRATION_SECONDS
+    while True:
+        try:
+            return get_node(*arguments)
+        except RuntimeError:
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(0.5)
+
+
+def own_address(*_):
+    return socket.gethostbyname(socket.gethostname())
+
+
+if __name__ == "__main__":
+    # Ray finds its own address by routing towards a public one. The lab's variables turn that
+    # off, which also forbids joining a cluster, so allow that again and ask /etc/hosts instead.
+    ray_constants.ENABLE_RAY_CLUSTER = True
+    services.node_ip_address_from_perspective = own_address
+    services.get_node = get_node_patiently
+    if sys.argv[1:2] == ["start"]:
+        ports = free_ports()
+        sys.argv += [f"{flag}={next(ports)}" for flag in AGENT_PORT_FLAGS]
+    main()
