@@ -7,6 +7,7 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 CONSTRAINTS = CHECKOUT / "tests/constraints.txt"
+PYPROJECT = CHECKOUT / "pyproject.toml"
 IS_ROOT = os.geteuid() == 0
 UNDER_CI = os.environ.get("CI", "").lower() == "true"
 CACHE = Path(
@@ -24,6 +26,7 @@ CACHE = Path(
 SEALED_CHECKOUT = CACHE / "checkout"
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 STEP_TIMEOUT_S = 1200
+PIP = "pip==26.3.1"  # Dependency groups need 25.1 or later.
 
 
 class Missing(Exception):
@@ -90,27 +93,27 @@ def optional():
 
 def folder(name):
     """Where the environment or folder of this name is, installed or not."""
-    return CACHE / name
+    own = CACHE / _for_these_dependencies(name)
+    return own if own.exists() else CACHE / name
 
 
 def require(name):
     """For tests: the installed folder of this name. Skips without it, or fails under CI."""
     import pytest
 
-    if not (CACHE / "stamps" / name).exists():
+    if not (CACHE / "stamps" / folder(name).name).exists():
         (pytest.fail if UNDER_CI else pytest.skip)(f"{name} could not be installed here")
     return folder(name)
 
 
-def once(name, recipe, build, *, fresh=True):
+def once(name, recipe, build):
     """Call `build(folder)` unless the folder was already built from an equal `recipe`."""
-    target, stamp = folder(name), CACHE / "stamps" / name
+    target, stamp = CACHE / name, CACHE / "stamps" / name
     with locked(name):
         if not (target.exists() and stamp.exists() and stamp.read_text() == _digest(recipe)):
             print(f"Installing {name}", file=sys.stderr, flush=True)
             stamp.unlink(missing_ok=True)
-            if fresh:
-                shutil.rmtree(target, ignore_errors=True)
+            shutil.rmtree(target, ignore_errors=True)
             build(target)
             stamp.write_text(_digest(recipe))
     return target
@@ -165,8 +168,9 @@ def pip(name, *requirements, python=None, product=False, constrained=False):
             shutil.rmtree(_site_packages(target) / "scalewatch")
             _link_sealed_checkout(target)
 
-    pins = constrained and CONSTRAINTS.read_text()
-    return once(name, (base, requirements, pins, product and _project_table()), build)
+    if constrained or product:
+        name = _for_these_dependencies(name)
+    return once(name, (base, requirements, constrained, product), build)
 
 
 def wheels(name, *requirements):
@@ -182,9 +186,7 @@ def wheels(name, *requirements):
         for own in target.glob("scalewatch-*"):
             own.unlink()
 
-    return once(
-        name, (lab_python(), requirements, CONSTRAINTS.read_text(), _project_table()), build
-    )
+    return once(_for_these_dependencies(name), (lab_python(), requirements), build)
 
 
 def slurm():
@@ -193,19 +195,18 @@ def slurm():
 
 
 def main_environment():
-    """The checkout, editable, with the test tools. Each checkout and Python has its own."""
-    base, tools = lab_python(), CHECKOUT / "tests/requirements.txt"
+    """The checkout, editable, with the `dev` group. Each checkout and Python has its own."""
+    base = lab_python()
 
     def build(target):
-        if not (target / "bin/pip").exists():
-            _make_venv(base, target)
-        _pip(target, "install", "-c", CONSTRAINTS, "-r", tools)
+        _make_venv(base, target)
+        _pip(target, "install", PIP)
+        _pip(target, "install", "-c", CONSTRAINTS, "--group", f"{PYPROJECT}:dev")
         product = ("--no-build-isolation", "-e", f"{CHECKOUT}[kubernetes,ec2]")
         _pip(target, "install", "-c", CONSTRAINTS, *product)
         _link_sealed_checkout(target)
 
-    recipe = (tools.read_text(), CONSTRAINTS.read_text(), _project_table())
-    return once(f"main-{_digest((CHECKOUT, base))[:8]}", recipe, build, fresh=False)
+    return once(_for_these_dependencies(f"main-{_digest((CHECKOUT, base))[:8]}"), PIP, build)
 
 
 def lab_python():
@@ -249,9 +250,14 @@ def _link_sealed_checkout(environment):
     (_site_packages(environment) / "0-sealed-checkout.pth").write_text(f"{SEALED_CHECKOUT}\n")
 
 
-def _project_table():
-    """The part of pyproject.toml that decides what is installed."""
-    return (CHECKOUT / "pyproject.toml").read_text().partition("\n[tool.")[0]
+def _for_these_dependencies(name):
+    """A name that changes with the checkout's dependencies.
+
+    A change then builds a new folder, and leaves the old one to the runs that are using it.
+    """
+    tables = re.split(r"^(?=\[)", PYPROJECT.read_text(), flags=re.MULTILINE)
+    deciding = [table.strip() for table in tables if not table.lstrip("[").startswith("tool.")]
+    return f"{name}-{_digest((deciding, CONSTRAINTS.read_text()))[:8]}"
 
 
 def _digest(recipe):
