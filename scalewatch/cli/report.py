@@ -1,4 +1,4 @@
-"""`scalewatch report`: Markdown for a support ticket, with keys and tokens removed."""
+"""`scalewatch report`: redacted Markdown for a support ticket."""
 
 import platform
 import re
@@ -19,6 +19,11 @@ _PACKAGES = ("distributed", "dask-jobqueue", "dask-gateway", "dask-kubernetes", 
 _MOST_ROWS = 40
 _MOST_EXAMPLES = 10
 _MOST_IDS = 20
+_CAUTION = (
+    "Keys, tokens and passwords in forms that scalewatch recognises are shown as `[redacted]`. "
+    "One with no telling name or shape can remain, so read this before you send it. "
+    "Host names, user names, job names and paths are not removed."
+)
 
 
 def run(settings: Settings) -> int:
@@ -40,12 +45,13 @@ def report(assessment: Assessment) -> Iterator[str]:
     if not assessment.clusters:
         yield "## No clusters found"
         yield from _block(["Looked for:", *assessment.looked_for])
-    yield "Keys, tokens and passwords are removed. Host names, user names and paths are not."
+    yield _CAUTION
 
 
 def _block(lines: Iterable[str]) -> Iterator[str]:
     body = "\n".join(safe_line(line) for line in lines if line)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    longest_backticks = max(map(len, re.findall("`+", body)), default=0)
+    fence = "`" * max(3, longest_backticks + 1)
     yield f"\n{fence}text\n{body}\n{fence}\n"
 
 
@@ -85,8 +91,10 @@ def _cluster(cluster: ClusterView, assessment: Assessment) -> Iterator[str]:
             yield from _block([finding.summary, *finding.advice.splitlines(), jobs])
     if troubled := [view for view in cluster.jobs if _is_troubled(view)]:
         yield "### Jobs in trouble"
-        more = f"and {len(troubled) - _MOST_ROWS:,} more" * (len(troubled) > _MOST_ROWS)
-        yield from _block([*job_table(troubled[:_MOST_ROWS], assessment.taken_at), more])
+        table = list(job_table(troubled[:_MOST_ROWS], assessment.taken_at))
+        if len(troubled) > _MOST_ROWS:
+            table.append(f"and {len(troubled) - _MOST_ROWS:,} more")
+        yield from _block(table)
         yield "### Evidence"
         yield from _evidence(troubled)
 
@@ -110,7 +118,7 @@ def _evidence(troubled: Iterable[JobView]) -> Iterator[str]:
             [
                 f"Job {view.job.id}{alike}: {verdict}, {cause or 'cause unknown'}",
                 *(f"Log: {path}" for path in view.job.logs),
-                *(f"| {line}" for line in dict.fromkeys((*view.evidence, *last_lines))),
+                *(f"| {safe_line(line)}" for line in dict.fromkeys((*view.evidence, *last_lines))),
                 view.advice,
             ]
         )

@@ -11,39 +11,75 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_SECRET_NAME = r"[\w.-]{0,40}(?:token|secret|passw(?:or)?d|(?:api|access|account)[_-]?key)"
+# A secret that straddles the limit of a line is known only by its end, such as a URL's @.
+_READ_PAST_LIMIT = 2500
 
 
 @cache
-def _unsafe() -> re.Pattern[str]:
+def _controls() -> re.Pattern[str]:
+    """All but tabs and line ends."""
     return re.compile(
         r"(?:\x1b\[|\x9b)[0-?]{0,64}[ -/]{0,8}[@-~]"  # colours and cursor moves
         r"|(?:\x1b[\]PX^_]|[\x90\x98\x9d-\x9f])[^\x07\x1b\x9c\n]{0,512}(?:\x07|\x1b\\|\x9c)"
-        r"|[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
+        r"|\x1b[()][0-9A-Z]"  # a choice of character set, which `tput sgr0` sends
+        r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
+        r"|[\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
     )
 
 
 @cache
-def _secrets() -> tuple[tuple[re.Pattern[str], str], ...]:
-    rules = (
-        (r"(?s)-----BEGIN [A-Z ]{1,40}-----.*?(?:-----END [A-Z ]{1,40}-----|\Z)", "[redacted]"),
-        (r"(?i)(authorization[\"']?[:=] ?[\"']?\w{1,20} )[^\s\"']+", r"\1[redacted]"),
-        (r"\b(Bearer )[\w.~+/=-]{12,}", r"\1[redacted]"),
-        (rf"(?i)\b({_SECRET_NAME}[\"']? ?(?:=|: ) ?[\"']?)[^\s\"',&]{{3,}}", r"\1[redacted]"),
-        (rf"(?i)((?<!\S)--{_SECRET_NAME} +)[^\s-]\S*", r"\1[redacted]"),
-        (r"(?i)([?&](?:[\w-]{0,20}signature|sig)=)[^\s\"'&]+", r"\1[redacted]"),
-        (r"(://[^/\s:@]{0,100}:)[^/\s@]{1,500}@", r"\1[redacted]@"),
-    )
-    return tuple((re.compile(pattern), replacement) for pattern, replacement in rules)
+def _room_for_a_secret() -> re.Pattern[str]:
+    """Most names, ids and addresses have none of these, and so never load the rules."""
+    return re.compile(r"[\s=@%<\"']|:(?!//|\d{1,5}\b)|[\w+/~-]{20}")
+
+
+def _without_secrets(text: str) -> str:
+    if not _room_for_a_secret().search(text):
+        return text
+    from scalewatch.host.redaction import without_secrets
+
+    return without_secrets(text)
+
+
+def _one_line(text: str) -> str:
+    if text.isprintable():
+        return text
+    return re.sub(r"[\t\r\n]", " ", _controls().sub("", text))
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def redact(text: str) -> str:
+    """Any number of lines, without secrets, or the control codes that could split one."""
+    if not text.replace("\n", "").isprintable():
+        text = _controls().sub("", text)
+    return _without_secrets(text)
+
+
+def safe_line(text: str, most: int = 2000) -> str:
+    """One line of at most `most` characters, with no secret, control code or direction override."""
+    if len(text) > most + _READ_PAST_LIMIT:
+        text = text[: most + _READ_PAST_LIMIT]
+        whole_words = text.rpartition(" ")[0]
+        text = (whole_words or text) + "..."
+    if "\n" in text:
+        text = redact(text)
+    return _shortened(_without_secrets(_one_line(text)), most)
+
+
+def safe_lines(text: str) -> list[str]:
+    """The same for a whole log, in which a secret may span lines."""
+    lines = redact(text.replace("\r\n", "\n").replace("\r", "\n")).rstrip("\n").split("\n")
+    return [_shortened(_one_line(line), 2000) for line in lines]
 
 
 def sanitize(text: str, most: int = 2000) -> str:
-    """One line with no escape sequences, control characters or direction overrides."""
-    if len(text) > most:
-        text = text[: most - 3] + "..."
-    if text.isprintable():
-        return text
-    return _unsafe().sub(lambda found: " " if found[0] in "\t\n\r" else "", text)
+    """For a name or other field. Like `safe_line`, but a path is kept, since it must still open."""
+    if text.startswith("/") and ": " not in text:
+        return _one_line(_shortened(text, most))
+    return safe_line(text, most)
 
 
 @lru_cache(maxsize=1024)
@@ -52,34 +88,14 @@ def sanitize_shared(text: str) -> str:
     return sanitize(text, 1024)
 
 
-def redact(text: str) -> str:
-    """Without keys, certificates, tokens or passwords."""
-    for pattern, replacement in _secrets():
-        text = pattern.sub(replacement, text)
-    return text
-
-
-def safe_line(text: str, most: int = 2000) -> str:
-    """For a message or log line from outside, which may quote a secret."""
-    return sanitize(redact(sanitize(text, 4 * most)), most)
-
-
-def safe_lines(text: str) -> list[str]:
-    """The same for a whole log; a key spans lines, so it is redacted first."""
-    return [sanitize(line) for line in re.split(r"\r\n|[\r\n]", redact(text).rstrip("\r\n"))]
-
-
 def encoding_of(data: bytes) -> str:
+    """UTF-8, unless a byte-order mark says otherwise."""
     for mark, encoding in _BYTE_ORDER_MARKS:
         if data.startswith(mark):
             return encoding
-    sample = data[:400]
-    even, odd = sample[::2].count(0), sample[1::2].count(0)
-    if abs(even - odd) > max(1, len(sample) // 3):
-        return "utf-16-le" if odd > even else "utf-16-be"
     return "utf-8"
 
 
 def decode(data: bytes) -> str:
-    """Text from bytes as any editor or program may have written them. Never fails."""
+    """Never fails: bytes that are not text become U+FFFD."""
     return data.decode(encoding_of(data), errors="replace")

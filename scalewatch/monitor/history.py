@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from scalewatch.host import private
+from scalewatch.host.text import redact, sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job
 from scalewatch.model.launches import Launch
@@ -20,6 +21,9 @@ from scalewatch.monitor.codec import from_named, to_named
 from scalewatch.monitor.flat_jobs import from_flat, to_flat
 
 FORMAT = 1
+# Raised whenever more secrets are recognised. Older records are redacted again as they are read.
+_REDACTION = 2
+_IDENTITY_FIELDS = ("id", "handle", "script_key", "run")
 _KEEP_HOURS = 24
 _FILE_LIMIT_BYTES = 8 << 20
 _DEADLINE_SECONDS = 1.0
@@ -39,14 +43,15 @@ class History:
 
     def add_ended_jobs(self, queue: str, before: QueueState, state: QueueState, now: float) -> None:
         known = {_ending(job) for job in before.jobs if job.state == "ended"}
-        records = (
-            {"kind": "job", "queue": queue, "job": to_flat(job), "launch": to_named(launch)}
-            for job in state.jobs
-            if job.state == "ended"
-            and (job.hosts or job.status.failed)
-            and _ending(job) not in known
-            if (launch := state.launch_of(job)) and launch.engine
-        )
+        records = []
+        for job in state.jobs:
+            if job.state != "ended" or _ending(job) in known:
+                continue
+            launch = state.launch_of(job)
+            if launch and launch.engine and (job.hosts or job.status.failed):
+                # A launch is taken from a script, and so was not redacted on arrival.
+                stored = {"job": to_flat(job), "launch": _redacted(to_named(launch))}
+                records.append({"kind": "job", "queue": queue, **stored})
         self._append(records, now)
 
     def ended_jobs(self, queue: str, now: float) -> tuple[tuple[Job, ...], dict[str, Launch]]:
@@ -88,7 +93,8 @@ class History:
         return tuple(sorted(worker_events, key=lambda event: event.at))
 
     def _append(self, records: Iterable[dict[str, Any]], now: float) -> None:
-        lines = [json.dumps({"format": FORMAT, "at": now, **record}) for record in records]
+        head = {"format": FORMAT, "at": now, "redaction": _REDACTION}
+        lines = [json.dumps(head | record) for record in records]
         if not lines:
             return
         from scalewatch.host import files
@@ -118,7 +124,7 @@ class History:
     def _records(self, kind: str, now: float) -> Iterator[dict[str, Any]]:
         from scalewatch.host import files
 
-        mark = f'"{kind}"'.encode()
+        quoted_kind = f'"{kind}"'.encode()
         for at in (now - REMEMBER_SECONDS, now):
             path = os.path.join(self._folder, _file_name(at))
             try:
@@ -128,11 +134,38 @@ class History:
             except SourceError:
                 continue
             for line in data.splitlines():
-                with contextlib.suppress(*_DAMAGE):
-                    record = json.loads(line) if mark in line else {}
-                    recent = record and now - REMEMBER_SECONDS < record["at"] <= now + 60
-                    if recent and record["kind"] == kind and record["format"] == FORMAT:
-                        yield record
+                # Looking for the word is much cheaper than parsing the line.
+                if quoted_kind in line and (record := _recent_record(line, kind, now)):
+                    yield record
+
+
+def _recent_record(line: bytes, kind: str, now: float) -> dict[str, Any] | None:
+    try:
+        record: dict[str, Any] = json.loads(line)
+        is_recent = now - REMEMBER_SECONDS < record["at"] <= now + 60
+        if not (is_recent and record["kind"] == kind and record["format"] == FORMAT):
+            return None
+        if record.get("redaction", 1) < _REDACTION:
+            record |= {name: _redacted(part) for name, part in record.items() if type(part) is dict}
+        return record
+    except _DAMAGE:
+        return None
+
+
+def _redacted(fields: dict[str, Any]) -> dict[str, Any]:
+    redacted = dict(fields)
+    for name, value in fields.items():
+        if name in ("evidence", "last_lines") and isinstance(value, list):
+            redacted[name] = redact("\n".join(value)).splitlines()  # a secret may span lines
+        elif name not in _IDENTITY_FIELDS:
+            redacted[name] = _sanitized(value)
+    return redacted
+
+
+def _sanitized(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_sanitized(item) for item in value]
+    return sanitize(value, 4096) if isinstance(value, str) else value
 
 
 def _ending(job: Job) -> tuple[object, ...]:

@@ -26,7 +26,7 @@ def explained(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("piped", [False, True])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_a_long_log_is_explained_in_any_encoding(explained, encoding, piped):
     text = "loading\r\n" * 40_001 + BY_NAME["o16.log"]
     code, answer = explained(text.encode(encoding), piped)

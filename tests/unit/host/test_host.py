@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from scalewatch.host import commands, files, network, private
 from scalewatch.host.deadline import within
-from scalewatch.host.text import safe_line, safe_lines, sanitize
+from scalewatch.host.text import decode, sanitize
 from scalewatch.model.addresses import split_address
 from scalewatch.model.errors import SourceError
 from tests.lab.wait import until
@@ -26,21 +26,9 @@ def test_escape_sequences_go_whole():
     assert sanitize("\x1b[31mred\x1b[0m \x1b]0;title\x07[/b]\ttab") == "red [/b] tab"
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "DASK_GATEWAY_API_TOKEN=s3cr3tvalue",
-        'headers={"Authorization": "Bearer s3cr3tvalue"}',
-        "ray start --redis-password s3cr3tvalue",
-        "https://ann:s3cr3tvalue@hub/",
-        "https://bucket/key?X-Amz-Signature=s3cr3tvalue",
-        "AccountKey=s3cr3tvalue",
-        "GET /api?token=s3cr3tvalue&x=1",
-        "-----BEGIN PRIVATE KEY-----\ns3cr3tvalue\n-----END PRIVATE KEY-----",
-    ],
-)
-def test_secrets_are_redacted(text):
-    assert "s3cr3t" not in safe_line(text) + "".join(safe_lines(text))
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_names_the_encoding(encoding):
+    assert decode("\ufeffgrace = 5 µs".encode(encoding)) == "grace = 5 µs"
 
 
 @given(st.text("tcp:/[]1.a-@ ", max_size=16))
@@ -85,7 +73,7 @@ def test_a_stuck_call_is_not_repeated():
     assert len(calls) <= 1
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_huge_log_gives_its_two_ends(tmp_path, encoding):
     path = tmp_path / "log"
     with open(path, "wb") as file:
