@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from scalewatch.batch.ec2.api import CLUSTER_TAG, Listing, Row
 from scalewatch.host.text import sanitize
-from scalewatch.model.jobs import Cancelling, Job, Resources, Script, Status, Times
+from scalewatch.model.jobs import Cancelling, CancelMethod, Job, Resources, Script, Status, Times
 from scalewatch.model.readings import REMEMBER_SECONDS
 
-TERMINATES = "terminates the instance, and its disk is lost"
+_NETWORK_PREFIX = "ec2 "
 _KIND_TAG = "ray-node-type"
 _SET_UP = {
     "uninitialized": "Ray has not begun to set it up",
@@ -33,7 +33,11 @@ def tags_of(row: Row) -> dict[str, str]:
 
 
 def network_of(row: Row) -> str:
-    return f"ec2 {sanitize(row.get('VpcId', ''))}".strip()
+    return _NETWORK_PREFIX + (sanitize(row.get("VpcId", "")) or "without a VPC")
+
+
+def is_ec2_network(network: str) -> bool:
+    return network.startswith(_NETWORK_PREFIX)
 
 
 def has_ended(row: Row) -> bool:
@@ -48,7 +52,8 @@ def heads_of(listing: Listing) -> dict[str, Row]:
 
 
 def to_instances(listing: Listing, terminating: Mapping[str, bool], *, own: bool) -> list[Instance]:
-    heads, instances = heads_of(listing), []
+    heads = heads_of(listing)
+    instances = []
     for row in listing.instances:
         tags = tags_of(row)
         cluster, kind = tags.get(CLUSTER_TAG, ""), tags.get(_KIND_TAG, "")
@@ -60,7 +65,7 @@ def to_instances(listing: Listing, terminating: Mapping[str, bool], *, own: bool
         labels = ((CLUSTER_TAG, cluster), (_KIND_TAG, kind), ("ray-head-ip", head_ip))
         job = job._replace(
             script_key=f"ec2 {kind} {head_ip} {cluster}",
-            cancelling=job.cancelling._replace(note=_cancel_note(row, terminating.get(cluster))),
+            cancelling=_cancelling(row, kind, terminating.get(cluster)),
         )
         instances.append(Instance(job, Script(labels=labels)))
     return instances
@@ -70,10 +75,6 @@ def _job(row: Row, tags: Mapping[str, str], own: bool) -> Job:
     instance_id, cpus = sanitize(row["InstanceId"]), row.get("CpuOptions", {})
     ip = sanitize(row.get("PrivateIpAddress", ""))
     host = sanitize(row.get("PrivateDnsName", "")).partition(".")[0] or ip
-    forbidden = {
-        "worker": "",
-        "head": "it is the cluster's head; end the whole cluster with `ray down`",
-    }.get(tags.get(_KIND_TAG, ""), "Ray does not manage it as a worker")
     return Job(
         instance_id,
         "ec2",
@@ -90,7 +91,6 @@ def _job(row: Row, tags: Mapping[str, str], own: bool) -> Job:
             partition=sanitize(row.get("InstanceType", "")),
         ),
         times=Times(started_epoch=row["LaunchTime"].timestamp()),
-        cancelling=Cancelling(needs_yes=True, forbidden=forbidden),
     )
 
 
@@ -136,10 +136,22 @@ def _ended_epoch(row: Row) -> float | None:
     return calendar.timegm(tuple(map(int, found.groups()))) if found else None
 
 
-def _cancel_note(row: Row, terminating: bool | None) -> str:
+def _cancelling(row: Row, kind: str, terminating: bool | None) -> Cancelling:
+    """`terminating` is the cluster's own choice, or None when that is not known."""
+    forbidden = ""
+    if kind == "head":
+        forbidden = "it is the cluster's head; end the whole cluster with `ray down`"
+    elif kind != "worker":
+        forbidden = "Ray does not manage it as a worker"
+
+    method: CancelMethod = "terminate"
+    terminates = "terminates the instance, and its disk is lost"
     if row.get("InstanceLifecycle") == "spot" or row.get("SpotInstanceRequestId"):
-        return f"{TERMINATES}: Ray never stops a spot instance"
-    if terminating:
-        return f"{TERMINATES}: the cluster sets cache_stopped_nodes to false"
-    whose = "Ray's default" if terminating is None else "the cluster's choice"
-    return f"stops the instance ({whose}); its disk is kept, and still billed"
+        note = f"{terminates}: Ray never stops a spot instance"
+    elif terminating:
+        note = f"{terminates}: the cluster sets cache_stopped_nodes to false"
+    else:
+        method = "stop"
+        whose = "Ray's default" if terminating is None else "the cluster's choice"
+        note = f"stops the instance ({whose}); its disk is kept, and still billed"
+    return Cancelling(note=note, needs_yes=True, forbidden=forbidden, method=method)

@@ -52,4 +52,6 @@ class HeadRelay:
                 error.kind,
             )
         # Away from the cluster, its private address may be anyone's, even this machine's.
-        return SourceError(str(error)) if error.kind.startswith("no-") else error
+        if error.kind in ("no-listener", "no-private-listener"):
+            return SourceError(str(error))
+        return error

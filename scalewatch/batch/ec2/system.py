@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from scalewatch.batch.base import BatchSystem
 from scalewatch.batch.ec2.api import DEADLINE_SECONDS, Api, Listing
 from scalewatch.batch.ec2.choice import terminating_clusters
-from scalewatch.batch.ec2.instances import TERMINATES, Instance, to_instances
+from scalewatch.batch.ec2.instances import Instance, is_ec2_network, to_instances
 from scalewatch.batch.ec2.relay import HeadRelay
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Presence, Queue, QueueRef, Script
@@ -50,20 +50,20 @@ class EC2(BatchSystem):
         return {job.script_key: scripts.get(job.script_key, gone) for job in jobs}
 
     def cancel(self, ref: QueueRef, jobs: Sequence[Job], reason: str) -> dict[str, str]:
-        problems = {job.id: job.cancelling.forbidden for job in jobs if job.cancelling.forbidden}
-        for terminate in (False, True):
-            # The note is what the user agreed to.
-            chosen = [
-                job.handle
-                for job in jobs
-                if not job.cancelling.forbidden
-                and job.cancelling.note.startswith(TERMINATES) == terminate
-            ]
-            problems |= self._end(chosen, terminate)
+        problems, to_stop, to_terminate = {}, [], []
+        for job in jobs:
+            if job.cancelling.forbidden:
+                problems[job.id] = job.cancelling.forbidden
+            elif job.cancelling.method == "terminate":
+                to_terminate.append(job.handle)
+            else:
+                to_stop.append(job.handle)
+        problems |= self._end(to_stop, terminate=False)
+        problems |= self._end(to_terminate, terminate=True)
         return problems
 
     def relay(self, target: Target) -> Relay | None:
-        return HeadRelay(target, self._recent)
+        return HeadRelay(target, self._recent) if is_ec2_network(target.network) else None
 
     def _end(self, ids: list[str], terminate: bool) -> dict[str, str]:
         if not ids:

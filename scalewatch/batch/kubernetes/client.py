@@ -64,7 +64,7 @@ class Client:
     def send(
         self, method: str, path: Path, seconds: float = _CALL_SECONDS, **options: Any
     ) -> Reply:
-        """Any status is a Reply. Rejected credentials are fetched again, once."""
+        """Returns the reply whatever its status. After a 401 it signs in again, once."""
         api = self.signed_in()
         reply = self.run(self._exchange(api, method, path, options), seconds)
         if reply.status == 401 and status_in(reply):
@@ -73,7 +73,7 @@ class Client:
         return reply
 
     def signed_in(self, rejected: object = None) -> Any:
-        """kr8s's `Api`."""
+        """kr8s's `Api`. Signs in if there is none yet, or only the `rejected` one."""
         with self._signing_in:
             if self._api is None or self._api is rejected:
                 self._api = self._sign_in()
@@ -152,7 +152,7 @@ class Client:
             return self.run(connect(), _CALL_SECONDS)
 
     def _check_reachable(self) -> None:
-        """So that a forgotten kubeconfig costs neither kr8s's import nor a run of its plugin."""
+        """Fails early for a stale kubeconfig, before importing kr8s or running a plugin."""
         proxies = ("HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy")
         if self.access.cluster.get("proxy-url") or any(map(os.environ.get, proxies)):
             return

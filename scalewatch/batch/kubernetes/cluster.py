@@ -17,6 +17,7 @@ T = TypeVar("T")
 _ROUTINE_EVENTS = ("Scheduled", "Created", "Started", "Killing", "FailedScheduling", "Unhealthy")
 _LOOKUP_SECONDS = 10.0  # how old an answer about pods or Services may be, without a watch
 _SERVICE_SECONDS = 60.0
+_OWNER_SECONDS = 60.0
 
 
 class Cluster:
@@ -65,7 +66,7 @@ class Cluster:
             raise
 
     def service_at(self, namespace: str, ip: str) -> Json | None:
-        """None too when the user may not list Services: most addresses are pods' own."""
+        """The Service with this address. None also when the user may not list Services."""
         path = Path(namespace, "services")
         try:
             items = self._remember(path, _SERVICE_SECONDS, lambda: list_all(self.client, path)[0])
@@ -75,16 +76,38 @@ class Cluster:
             raise
         return next((item for item in items if ip in (item["spec"].get("clusterIPs") or ())), None)
 
+    def owner(self, path: Path) -> Json:
+        """A pod's owner as it lately was; empty when the server does not give it."""
+        try:
+            if not self.namespace:
+                return self._owners_everywhere(path).get((path.namespace, path.name), {})
+            if not self.rights.allow("get", path):
+                return {}
+            return self._remember(path, _OWNER_SECONDS, lambda: self.client.get(path))
+        except ApiError:
+            return {}
+
+    def _owners_everywhere(self, like: Path) -> dict[tuple[str, str], Json]:
+        """By namespace and name. One list, since there may be hundreds."""
+        path = like._replace(namespace="", name="")
+
+        def fetch() -> dict[tuple[str, str], Json]:
+            items = list_all(self.client, path)[0]
+            return {(one["metadata"]["namespace"], one["metadata"]["name"]): one for one in items}
+
+        return self._remember(path, _OWNER_SECONDS, fetch)
+
     def _parse(self, items: list[Json]) -> list[Pod]:
-        known, pods = self._parsed, []
+        """Reuses the Pod of each item that has not changed."""
+        pods = []
         for item in items:
-            pod = known.get(item["metadata"]["uid"])
-            pods.append(pod if pod is not None and pod.item is item else Pod(item))
+            known = self._parsed.get(item["metadata"]["uid"])
+            pods.append(known if known is not None and known.item is item else Pod(item))
         self._parsed = {pod.uid: pod for pod in pods}
         return pods
 
     def _remember(self, path: Path, seconds: float, fetch: Callable[[], T]) -> T:
-        """Refusals too, but briefly: a Service that is missing now may be about to appear."""
+        """Caches `fetch()`, but an API error only briefly: a missing object may soon appear."""
         until, answer = self._remembered.get(path, (0.0, None))
         if time.monotonic() >= until:
             try:

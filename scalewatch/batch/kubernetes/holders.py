@@ -5,10 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scalewatch.batch.kubernetes.pods import Pod
+from scalewatch.batch.kubernetes.pods import Pod, epoch
 from scalewatch.batch.kubernetes.resources import Json
 
 _DASHBOARD_FLAG = re.compile(r"--dashboard-(?:address|port)[= ](?:\S*:)?([0-9]{1,5})\b")
+_STARTING_SECONDS = 120.0  # for a restarted container to begin listening
 
 
 class Holders(NamedTuple):
@@ -25,14 +26,23 @@ class Holders(NamedTuple):
         running = [pod for pod in self.pods if pod.phase == "Running"]
         return min(running, key=lambda pod: pod.is_leaving, default=None)
 
+    def coming_back(self, now: float) -> Pod | None:
+        """A pod whose scheduler may be starting or restarting, so that a refusal proves nothing."""
+        return next((pod for pod in self.pods if _may_come_back(pod, now)), None)
+
+    @property
+    def may_be_replaced(self) -> bool:
+        """Whether a controller may put a new pod behind the Service."""
+        return self.service is not None and any(pod.controller for pod in self.pods)
+
     def pod_port(self, port: int) -> int:
         """Where the address's `port` leads in the serving pod."""
-        for entry in self._service_ports():
-            if entry["port"] == port:
-                target = entry.get("targetPort", port)
-                named = {one.get("name"): one["containerPort"] for one in self._pod_ports()}
-                return target if isinstance(target, int) else int(named.get(target, port))
-        return port
+        entry = next((one for one in self._service_ports() if one["port"] == port), {})
+        target = entry.get("targetPort", port)
+        if isinstance(target, int):
+            return target
+        by_name = {one.get("name"): one["containerPort"] for one in self._pod_ports()}
+        return int(by_name.get(target, port))
 
     def dashboard_port(self) -> int | None:
         """In the serving pod. HTTP goes to no port but one that is declared as the dashboard."""
@@ -42,8 +52,11 @@ class Holders(NamedTuple):
         for entry in self._service_ports():
             if _is_dashboard(entry):
                 return self.pod_port(entry["port"])
-        flag = self.serving and _DASHBOARD_FLAG.search(" ".join(self.serving.script().argv))
-        return int(flag[1]) or None if flag else None
+        argv = self.serving.script().argv if self.serving else ()
+        flag = _DASHBOARD_FLAG.search(" ".join(argv))
+        if flag is None or int(flag[1]) == 0:  # 0 stands for any free port
+            return None
+        return int(flag[1])
 
     def _service_ports(self) -> list[Json]:
         return list(self.service["spec"].get("ports") or ()) if self.service else []
@@ -51,6 +64,19 @@ class Holders(NamedTuple):
     def _pod_ports(self) -> list[Json]:
         containers = self.serving.spec["containers"] if self.serving else ()
         return [entry for container in containers for entry in container.get("ports") or ()]
+
+
+def _may_come_back(pod: Pod, now: float) -> bool:
+    if pod.has_ended:
+        return False
+    status = pod.container_status
+    running = status.get("state", {}).get("running")
+    # A pod's status lags, so one that exists to run a scheduler counts whatever that says.
+    if running is None or pod.runs_scheduler:
+        return True
+    # Any other, such as a notebook, outlives the schedulers that are started in it.
+    ran_seconds = now - (epoch(running.get("startedAt")) or now)
+    return bool(status.get("restartCount")) and ran_seconds < _STARTING_SECONDS
 
 
 def _is_dashboard(port: Json) -> bool:
@@ -75,10 +101,11 @@ class ServiceName(NamedTuple):
 def service_name(host: str, own_namespace: str) -> ServiceName | None:
     """The Service that a pod in `own_namespace` would reach by this name."""
     parts = host.rstrip(".").split(".")
-    if len(parts) > 2:
-        return ServiceName(parts[0], parts[1], True) if parts[2] == "svc" else None
-    namespace = parts[1] if len(parts) == 2 else own_namespace
-    return ServiceName(parts[0], namespace, len(parts) == 2 and namespace == own_namespace)
+    if len(parts) == 1:
+        return ServiceName(parts[0], own_namespace, is_certain=False)
+    if len(parts) == 2:
+        return ServiceName(parts[0], parts[1], is_certain=parts[1] == own_namespace)
+    return ServiceName(parts[0], parts[1], is_certain=True) if parts[2] == "svc" else None
 
 
 def with_ip(pods: Sequence[Pod], ip: str, port: int) -> tuple[Pod, ...]:

@@ -1,5 +1,6 @@
 """A pod as a Job."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -23,16 +24,10 @@ _SCALES = {
 
 
 def to_job(pod: Pod, events: Sequence[Json] | None, now: float, network: str) -> Job:
-    """Without what depends on who is asking. `now` is on the API server's clock."""
+    """All but what depends on the user's rights. `now` is on the API server's clock."""
     status, state = pod.container_status, _state(pod)
     container = status.get("state", {})
-    created = epoch(pod.metadata.get("creationTimestamp")) or now
-    placed = epoch(pod.condition("PodScheduled").get("lastTransitionTime")) if pod.node else None
-    started = epoch(pod.status.get("startTime")) or placed or created
-    # After a long pull or a restart, the worker has had only this long to join.
-    run_began = epoch(container.get("running", {}).get("startedAt")) or started
-    until = ended_epoch(pod) if pod.has_ended else now
-    trouble = trouble_of(pod, events, now - started)
+    trouble = trouble_of(pod, events, now - _started_epoch(pod, now))
     restarts = int(status.get("restartCount", 0))
     shares_ip = bool(pod.spec.get("hostNetwork"))
     return Job(
@@ -46,23 +41,18 @@ def to_job(pod: Pod, events: Sequence[Json] | None, now: float, network: str) ->
         restarts=restarts,
         likely_worker=pod.is_likely_worker,
         folder=sanitize(pod.container.get("workingDir", "")),
-        hosts=(pod.node, *(pod.ips if shares_ip else ())) if pod.node else (),
+        hosts=_hosts(pod),
         addresses=() if shares_ip or pod.has_ended else pod.ips,
         network=network,
         variables=tuple(("POD_IP", ip) for ip in pod.ips[:1]),
         logs=(f"pod {pod.id} ({pod.container['name']}, {pod.uid[:8]})",) if pod.node else (),
         resources=Resources(
-            cpus=-round(-_requested(pod, "cpu") // 1),
+            cpus=math.ceil(_requested(pod, "cpu")),
             memory_bytes=round(_requested(pod, "memory")),
             gpus=round(_requested(pod, "nvidia.com/gpu") + _requested(pod, "amd.com/gpu")),
             partition=pod.namespace,
         ),
-        times=Times(
-            wait_seconds=max(0.0, (run_began if pod.node else until) - created),
-            run_seconds=max(0.0, until - run_began) if pod.node else 0.0,
-            ended_seconds_ago=max(0.0, now - until),
-            started_epoch=started if pod.node else None,
-        ),
+        times=_times(pod, now),
         status=Status(
             reason=safe_line(trouble.reason, 400),
             staging=trouble.staging and state == "running",
@@ -75,6 +65,37 @@ def to_job(pod: Pod, events: Sequence[Json] | None, now: float, network: str) ->
         ),
         cancelling=Cancelling(auto_restarts=pod.spec.get("restartPolicy", "Always") == "Always"),
         autoscaling=Autoscaling(pins=why_it_pins(pod)),
+    )
+
+
+def _hosts(pod: Pod) -> tuple[str, ...]:
+    if not pod.node:
+        return ()
+    return (pod.node, *pod.ips) if pod.spec.get("hostNetwork") else (pod.node,)
+
+
+def _started_epoch(pod: Pod, now: float) -> float:
+    """When its node took it on; failing that, when it was placed or created."""
+    placed = epoch(pod.condition("PodScheduled").get("lastTransitionTime")) if pod.node else None
+    created = epoch(pod.metadata.get("creationTimestamp"))
+    return epoch(pod.status.get("startTime")) or placed or created or now
+
+
+def _times(pod: Pod, now: float) -> Times:
+    created = epoch(pod.metadata.get("creationTimestamp")) or now
+    until = ended_epoch(pod) if pod.has_ended else now
+    ended_seconds_ago = max(0.0, now - until)
+    if not pod.node:
+        return Times(wait_seconds=max(0.0, until - created), ended_seconds_ago=ended_seconds_ago)
+    started = _started_epoch(pod, now)
+    # After a long pull or a restart, the worker has had only this long to join.
+    running = pod.container_status.get("state", {}).get("running", {})
+    run_began = epoch(running.get("startedAt")) or started
+    return Times(
+        wait_seconds=max(0.0, run_began - created),
+        run_seconds=max(0.0, until - run_began),
+        ended_seconds_ago=ended_seconds_ago,
+        started_epoch=started,
     )
 
 
@@ -95,7 +116,7 @@ def ended_epoch(pod: Pod) -> float:
 
 
 def down_seconds(pod: Pod, now: float) -> float | None:
-    """None unless its node has taken it on and says that the container is not running."""
+    """How long its container has not been running; None when it runs, or nothing says."""
     status = pod.container_status
     state = status.get("state", {})
     if pod.has_ended or "running" in state or (not state and pod.phase != "Pending"):

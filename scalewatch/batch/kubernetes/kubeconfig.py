@@ -112,9 +112,9 @@ def _choose(tables: dict[str, dict[str, Json]], name: str) -> Access:
     if name not in contexts:
         problem = f"no context {sanitize(name, 80)}" if name else "no current context"
         choices = listing([sanitize(known, 80) for known in contexts])
-        fix = (
-            f"pass --context with one of {choices}" if choices else "set KUBECONFIG to one that has"
-        )
+        fix = "set KUBECONFIG to one that has"
+        if choices:
+            fix = f"pass --context with one of {choices}"
         raise SourceError(f"the kubeconfig has {problem}; {fix}")
     context = contexts[name]
     cluster = tables["cluster"].get(str(context.get("cluster")), {})

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from copy import deepcopy
 
+from scalewatch.batch.kubernetes import kuberay_limits
 from scalewatch.batch.kubernetes.client import Client
 from scalewatch.batch.kubernetes.owners import Owner
 from scalewatch.batch.kubernetes.pods import Pod
@@ -16,16 +17,24 @@ _DEFAULT_IDLE_SECONDS = 60
 _ATTEMPTS = 3
 
 
-def autoscales(head: Pod) -> bool:
-    """KubeRay runs the autoscaler beside the head, in a container of this name."""
-    return any(container["name"] == "autoscaler" for container in head.spec["containers"])
+def autoscales(pod: Pod) -> bool:
+    """Whether it is a RayCluster's head with the autoscaler, a container of that name, in it."""
+    if pod.controller is None or pod.controller["kind"] != "RayCluster":
+        return False
+    return any(container["name"] == "autoscaler" for container in pod.spec["containers"])
 
 
 def remove_workers(client: Client, owner: Owner, pods: list[Pod], staying: list[Pod]) -> None:
-    """KubeRay deletes the pods. Were we to, it could replace them and then delete any at random."""
+    """Has KubeRay delete the pods.
 
-    def shrink(spec: Json) -> None:
-        groups = spec.get("workerGroupSpecs") or ()
+    If we deleted them, it could first replace them, and then scale down by pods of its own choice.
+    """
+
+    def shrink(ray_cluster: Json) -> None:
+        for pod in pods:
+            if why := kuberay_limits.against_removing(ray_cluster, pod, owner.title):
+                raise SourceError(why)
+        groups = ray_cluster["spec"].get("workerGroupSpecs") or ()
         group = next((one for one in groups if one.get("groupName") == owner.group), None)
         title = f"group {owner.group} of {owner.title}"
         if group is None:
@@ -49,7 +58,10 @@ def set_idle_timeout(client: Client, owner: Owner, pod: Pod, seconds: float) -> 
     """Returns the old value in words."""
     wanted = math.ceil(seconds)
 
-    def set_field(spec: Json) -> None:
+    def set_field(ray_cluster: Json) -> None:
+        if why := kuberay_limits.against_new_timeout(ray_cluster, owner.title):
+            raise SourceError(why)
+        spec = ray_cluster["spec"]
         if not spec.get("enableInTreeAutoscaling"):
             raise SourceError(
                 f"{owner.title} has no autoscaler; create it with enableInTreeAutoscaling: true "
@@ -77,14 +89,17 @@ def set_idle_timeout(client: Client, owner: Owner, pod: Pod, seconds: float) -> 
 
 
 def _change(client: Client, owner: Owner, pod: Pod, edit: Callable[[Json], None]) -> Json:
-    """Edits the spec unless someone else does meanwhile, as the autoscaler may. Returns the old."""
+    """Has `edit` change the spec of a RayCluster just read, and returns the spec as it was.
+
+    The server takes the change only if nobody, such as the autoscaler, has made another meanwhile.
+    """
     for _ in range(_ATTEMPTS):
-        cluster = client.get(owner.path)
-        metadata, before = cluster["metadata"], cluster["spec"]
-        if metadata["uid"] != (pod.controller or {})["uid"]:
+        ray_cluster = client.get(owner.path)
+        metadata, before = ray_cluster["metadata"], deepcopy(ray_cluster["spec"])
+        if metadata["uid"] != pod.controller_uid:
             raise SourceError(f"{owner.title} is no longer the one that made this pod")
-        after = deepcopy(before)
-        edit(after)
+        edit(ray_cluster)
+        after = ray_cluster["spec"]
         changed = {key: value for key, value in after.items() if value != before.get(key)}
         unchanged_since = {key: metadata[key] for key in ("uid", "resourceVersion")}
         try:

@@ -63,7 +63,7 @@ class Mirror:
         return self._note if time.monotonic() < self._note_until else ""
 
     def read(self, *, fresh: bool = False) -> list[Json]:
-        """For polling. Only a second call starts the watch, so a single reading never pays."""
+        """For polling. The watch starts at the second call, so a one-off command has none."""
         with self._lock:
             if fresh:
                 self._list()
@@ -73,7 +73,7 @@ class Mirror:
             return list(self._items.values())
 
     def recent(self, max_age_seconds: float) -> list[Json]:
-        """For a look-up between polls, which the last list serves while it is this young."""
+        """For a look-up between polls. Without a watch, the answer may be this old."""
         with self._lock:
             if not self._is_watching() and time.monotonic() - self._listed_at > max_age_seconds:
                 self._resume()
@@ -83,7 +83,9 @@ class Mirror:
         return self._watch is not None and not self._watch.done() and self._flowing.is_set()
 
     def _resume(self) -> None:
-        now, is_first = time.monotonic(), not self._version
+        """Brings the items up to date: by a watch from the last list, or else by a new list."""
+        now = time.monotonic()
+        is_first = not self._version
         if now < self._retry_at and now - self._listed_at < _RELIST_SECONDS:
             return
         if self._watch is None and now - self._listed_at < _RESUME_WITHIN_SECONDS:

@@ -23,7 +23,7 @@ class Owner(NamedTuple):
 
 
 def owner_of(pod: Pod) -> Owner:
-    """From the pod alone. The chain of owners is checked by UID before anything is changed."""
+    """Worked out from the pod alone. UIDs are checked before anything is changed."""
     controller, namespace = pod.controller, pod.namespace
     if controller is None:
         return Owner("delete", pod.path, "")

@@ -28,7 +28,7 @@ def belongs_to(pod: "Pod", person: str) -> bool:
 
 
 def _names(label: str, person: str) -> bool:
-    """Labels allow few characters, and each launcher has its own way round that."""
+    """Whether the label names this person, in any launcher's way of escaping a name."""
     if label.lower() == person.lower():
         return True
     import hashlib

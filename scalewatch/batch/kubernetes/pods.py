@@ -8,7 +8,9 @@ from scalewatch.batch.kubernetes.resources import Json, Path
 from scalewatch.model.jobs import Script
 
 _ENGINE = re.compile(r"dask[- _](?:cuda[- _])?(?:worker|scheduler)|dask.gateway|ray start|crew")
+_SCHEDULER = re.compile(r"dask[- _](?:gateway[- _])?scheduler|ray start\b.{0,1000}\s--head\b")
 _ENGINE_LABELS = ("dask.org/cluster-name", "gateway.dask.org/cluster", "ray.io/cluster")
+_LONGEST_VALUE, _LONGEST_WORD = 4096, 131072  # so that nested references cannot fill the memory
 _REFERENCE = re.compile(r"\$\$|\$\(([^()]{1,253})\)")
 # Containers that only serve the main one, and have nothing to do once it is gone.
 _SIDECARS = frozenset((
@@ -18,7 +20,7 @@ _SIDECARS = frozenset((
 
 
 def epoch(stamp: str | None) -> float | None:
-    """Of an API timestamp, which is in UTC."""
+    """An API timestamp, which is in UTC, as seconds since 1970."""
     try:
         return datetime.fromisoformat(f"{stamp[:19]}+00:00").timestamp() if stamp else None
     except ValueError:
@@ -52,6 +54,7 @@ class Pod:
         self.has_ended = self.phase in ("Succeeded", "Failed")
         self.is_leaving = "deletionTimestamp" in self.metadata
         self.controller = controller_of(item)
+        self.controller_uid: str = self.controller["uid"] if self.controller else ""
 
     @property
     def path(self) -> Path:
@@ -98,6 +101,13 @@ class Pod:
             or bool(_ENGINE.search(" ".join(_words(self.container))))
         )
 
+    @property
+    def runs_scheduler(self) -> bool:
+        """Whether its container's own command is a Dask scheduler or a Ray head."""
+        if self.labels.get("ray.io/node-type") == "head":
+            return True
+        return bool(_SCHEDULER.search(" ".join(_words(self.container))))
+
     def script(self) -> Script:
         env = {"HOSTNAME": self.spec.get("hostname") or self.name}
         declared: dict[str, str] = {}
@@ -129,7 +139,9 @@ def _expand(text: str, variables: dict[str, str]) -> str:
     """As the kubelet does: `$(NAME)` if it is declared, and `$$` for `$`."""
     if "$" not in text:
         return text
-    expanded = _REFERENCE.sub(
-        lambda found: variables.get(found[1], found[0])[:4096] if found[1] else "$", text[:131072]
-    )
-    return expanded[:131072]
+
+    def replace(found: re.Match[str]) -> str:
+        name = found[1]
+        return variables.get(name, found[0])[:_LONGEST_VALUE] if name else "$"
+
+    return _REFERENCE.sub(replace, text[:_LONGEST_WORD])[:_LONGEST_WORD]

@@ -15,11 +15,11 @@ from scalewatch.batch.kubernetes.resources import ApiError
 from scalewatch.host import http, network
 from scalewatch.host.text import safe_line
 from scalewatch.model.addresses import is_loopback, join_address, split_address
-from scalewatch.model.errors import SourceError
+from scalewatch.model.errors import REFUSALS, SourceError
 
 T = TypeVar("T")
 # Something answered, or there is already proof.
-_CONCLUSIVE = ("tls", "auth", "protocol", "limit", "no-listener", "ended", "vacant")
+_CONCLUSIVE = ("tls", "auth", "protocol", "limit", "ended", "vacant")
 _PROBE_SECONDS = 3.0
 
 
@@ -34,6 +34,7 @@ class PodRelay:
         self._port = port or 0
         self._route_error = ""
         self._was_used = False
+        self._had_nothing_to_dial = False
 
     def connect(self, timeout_seconds: float) -> socket.socket:
         found = self._look_up()
@@ -88,26 +89,36 @@ class PodRelay:
             return error
         try:
             found = self._holders()
-            if not found.is_complete or any(not pod.has_ended for pod in found.pods):
-                return error
             workers = holders.naming(self._cluster.pods_in(self._namespace), self._host)
         except SourceError:
+            # Without the pods, a refusal cannot be told from a restart.
+            return SourceError(str(error)) if error.kind in REFUSALS else error
+        if error.kind in REFUSALS and (pod := found.coming_back(self._client.now())):
+            return SourceError(f"its scheduler's pod {pod.id} is starting or restarting: {error}")
+        if not found.is_complete or any(not pod.has_ended for pod in found.pods):
             return error
         # An engine that lacks certificates or a token gives up before it dials.
         silence = error if self._was_used else self._probe(found)
-        if silence is None or silence.kind == "no-listener":
-            return silence or error
+        return self._explain_vacancy(found, workers, silence) if silence else error
+
+    def _explain_vacancy(
+        self, found: Holders, workers: list[Pod], silence: SourceError
+    ) -> SourceError:
+        """When no live pod holds the address, and it does not answer."""
+        if silence.kind == "no-listener" and not found.may_be_replaced:
+            return silence
         if ended := self._ended_for_good(found, workers):
             return SourceError(f"pod {ended.id}, which ran its scheduler, has ended", "ended")
         now = self._client.now()
         longest_down = max((down_seconds(pod, now) or 0.0 for pod in workers), default=0.0)
-        # With a running worker's log, a refusal is proof too, and only one kind can be given.
-        if silence.kind == "refused" and longest_down < self._zombie_after_seconds:
+        # An error has one kind. "vacant" proves something only of workers that are long down.
+        is_vacancy_proof = longest_down >= self._zombie_after_seconds
+        if silence.kind == "refused" and not is_vacancy_proof and not found.may_be_replaced:
             return silence
         vacancy = self._why_no_pod(found)
-        return SourceError(
-            vacancy if str(silence) == vacancy else f"{vacancy}, and {silence}", "vacant"
-        )
+        if self._had_nothing_to_dial:
+            return SourceError(vacancy, "vacant")
+        return SourceError(f"{vacancy}, and {silence}", "vacant")
 
     def _probe(self, found: Holders) -> SourceError | None:
         """Why the address does not answer, unless it does."""
@@ -121,19 +132,23 @@ class PodRelay:
         if not found.pods or any(pod.controller for pod in found.pods):
             return None
         last = max(found.pods, key=ended_epoch)
-        began = epoch(last.status.get("startTime")) or float("inf")
-        # Addresses are reused: a worker made before or after that pod's time meant another pod.
         made = [epoch(pod.metadata["creationTimestamp"]) or 0.0 for pod in workers]
-        is_reusable = holders.is_ip(self._host)
-        in_its_time = all(
-            (began <= at or not is_reusable) and at <= ended_epoch(last) for at in made
-        )
-        return last if made and in_its_time else None
+        # Addresses are reused: a worker made after that pod's time meant another pod.
+        if not made or max(made) > ended_epoch(last):
+            return None
+        # So did one made before it, unless the address is a name.
+        began = epoch(last.status.get("startTime")) or float("inf")
+        if holders.is_ip(self._host) and min(made) < began:
+            return None
+        return last
 
     def _either_way(
         self, found: Holders, direct: Callable[[str], T], relayed: Callable[[], T]
     ) -> T:
-        """From outside, a pod's address may be a stranger's, so it is not simply tried."""
+        """Reaches the serving pod by its address, or else through the API server.
+
+        From outside the cluster that address may be a stranger's, so it is not tried first.
+        """
         pod = found.serving
         assert pod is not None
         ip = pod.ips[0] if pod.ips else ""
@@ -172,7 +187,9 @@ class PodRelay:
             return False
 
     def _look_up(self) -> Holders:
-        self._route_error, self._was_used = "", True
+        self._route_error = ""
+        self._was_used = True
+        self._had_nothing_to_dial = False
         try:
             return self._holders()
         except SourceError as error:
@@ -199,7 +216,7 @@ class PodRelay:
             return Holders(blind_because=str(error))
 
     def _host_to_dial(self, found: Holders) -> str:
-        """With no pod to go to: the scheduler may be outside the cluster, or out of our sight."""
+        """Where to dial when no visible pod serves the address."""
         access, host = self._client.access, self._host
         if is_loopback(self._address) and not is_loopback(access.server):
             raise SourceError(f"{self._address} is inside each pod, out of reach from here")
@@ -211,6 +228,7 @@ class PodRelay:
             return f"{host}.{self._namespace}" if is_ambiguous else host
         may_be_service = (named and named.is_certain) or (is_bare and found.blind_because)
         if found.service is not None or may_be_service:
+            self._had_nothing_to_dial = True
             raise SourceError(self._why_no_pod(found))
         return host
 

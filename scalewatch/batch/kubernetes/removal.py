@@ -48,9 +48,8 @@ class Removal:
             try:
                 self._remove_through(owner, pods, failures)
             except SourceError as error:
-                is_conflict = isinstance(error, ApiError) and error.status in (409, 422)
-                why = _REPLACED if owner.way == "delete" else f"{owner.title} changed; try again"
-                failures.update({pod.id: why if is_conflict else str(error) for pod in pods})
+                why = _why_not_removed(owner, error)
+                failures.update({pod.id: why for pod in pods})
         return failures
 
     def _remove_through(self, owner: Owner, pods: list[Pod], failures: dict[str, str]) -> None:
@@ -92,7 +91,7 @@ class Removal:
             raise SourceError(
                 f"{owner.title} would replace it, and has other work; change that with kubectl"
             )
-        self._delete(owner.path, (pods[0].controller or {})["uid"])
+        self._delete(owner.path, pods[0].controller_uid)
 
     def _set_replicas(self, owner: Owner, uid: str, field: str, old: int, new: int) -> None:
         path = scale_path(owner, self._rights)
@@ -121,9 +120,9 @@ class Removal:
         sets = {
             set_uid
             for set_uid, item in self._replica_sets(owner.path.namespace).items()
-            if uid in (set_uid, (controller_of(item) or {}).get("uid")) and item["spec"]["replicas"]
+            if uid in (set_uid, _controller_uid(item)) and item["spec"]["replicas"]
         }
-        if not sets.issuperset((pod.controller or {})["uid"] for pod in pods):
+        if not sets.issuperset(pod.controller_uid for pod in pods):
             raise SourceError(f"{owner.title} changed; try again")
         staying = self._siblings(pods)
         if not staying:
@@ -148,9 +147,8 @@ class Removal:
 
     def _check_order(self, owner: Owner, pods: list[Pod], replicas: int) -> None:
         going = {pod.uid for pod in pods}
-        every = [
-            p for p in self._pods(owner.path.namespace) if p.is_active and owner_of(p) == owner
-        ]
+        listed = self._pods(owner.path.namespace)
+        every = [pod for pod in listed if pod.is_active and owner_of(pod) == owner]
         ranks = [deletion_rank(pod) for pod in every if pod.uid in going]
         if len(ranks) != len(going) or len(every) != replicas:
             raise SourceError(
@@ -165,10 +163,9 @@ class Removal:
             )
 
     def _shrink_worker_group(self, owner: Owner, pods: list[Pod], failures: dict[str, str]) -> None:
-        """Each worker has its own Deployment, and those go first.
+        """Deletes each worker's own Deployment, and only then lowers the group's replicas.
 
-        The operator then finds as many as it wants. With one too many it would choose for itself,
-        and falls back on the last by name, busy or not.
+        In the other order, the operator would choose which to delete, and could take a busy one.
         """
         namespace = owner.path.namespace
         path = Path(namespace, "deployments", group=APPS)
@@ -181,8 +178,9 @@ class Removal:
         replicas = group["spec"]["worker"].get("replicas", 0) if group else 0
         if group and len(members) > replicas:
             raise SourceError(f"{owner.title} is already scaling down; try again after that")
-        sets, staying, left = self._replica_sets(namespace), self._siblings(pods), len(members)
-        shared = {self._deployment_uid(pod, sets) for pod in staying}
+        sets = self._replica_sets(namespace)
+        shared = {self._deployment_uid(pod, sets) for pod in self._siblings(pods)}
+        left = len(members)
         for uid in {self._deployment_uid(pod, sets) for pod in pods}:
             try:
                 if uid not in members or uid in shared:
@@ -198,8 +196,8 @@ class Removal:
 
     @staticmethod
     def _deployment_uid(pod: Pod, sets: dict[str, Json]) -> str:
-        replica_set = sets.get((pod.controller or {})["uid"])
-        return str((controller_of(replica_set) or {}).get("uid", "")) if replica_set else ""
+        replica_set = sets.get(pod.controller_uid)
+        return _controller_uid(replica_set) if replica_set else ""
 
     def _find(self, path: Path) -> Json | None:
         try:
@@ -208,6 +206,18 @@ class Removal:
             if error.status == 404:
                 return None
             raise
+
+
+def _why_not_removed(owner: Owner, error: SourceError) -> str:
+    failed_precondition = isinstance(error, ApiError) and error.status in (409, 422)
+    if not failed_precondition:
+        return str(error)
+    return _REPLACED if owner.way == "delete" else f"{owner.title} changed; try again"
+
+
+def _controller_uid(item: Json) -> str:
+    controller = controller_of(item)
+    return str(controller["uid"]) if controller else ""
 
 
 def deletion_rank(pod: Pod) -> tuple[bool, int, bool, int]:

@@ -131,7 +131,7 @@ class Kubernetes(BatchSystem):
         }
 
     def _pod(self, job: Job) -> "Pod":
-        """As it is now: a new pod may have taken its name."""
+        """Found by UID, since a new pod may have taken its name."""
         for pod in self._cluster.pods_in(job.id.partition("/")[0]):
             if pod.uid == job.handle:
                 return pod
@@ -180,27 +180,22 @@ class Kubernetes(BatchSystem):
             cluster = self._cluster
             access = cluster.client.access
             namespace = cluster.namespace or access.namespace
-            missing = [
-                (verb, path.right, purpose)
-                for verb, resource, part, purpose in _OPTIONAL_RIGHTS
-                if not cluster.rights.allow(verb, path := Path(namespace, resource, part=part))
-                and not (access.is_inside and part in ("portforward", "proxy"))
-            ]
+            missing = []
+            for verb, resource, part, purpose in _OPTIONAL_RIGHTS:
+                path = Path(namespace, resource, part=part)
+                is_needed = not (access.is_inside and part in ("portforward", "proxy"))
+                if is_needed and not cluster.rights.allow(verb, path):
+                    lack = missing_right(verb, path.right, namespace)
+                    missing.append(
+                        Check("kubernetes", "absent", lack, f"It is needed to {purpose}.")
+                    )
         except SourceError:
             return []  # the queue's own line says why
         who = f"context {access.context}" if access.context else "this pod's service account"
         found = Check(
             "kubernetes", "ok", safe_line(f"{who}, {access.server}, namespace {namespace}")
         )
-        return [found] + [
-            Check(
-                "kubernetes",
-                "absent",
-                missing_right(verb, right, namespace),
-                f"It is needed to {purpose}.",
-            )
-            for verb, right, purpose in missing
-        ]
+        return [found, *missing]
 
     def close(self) -> None:
         if self._connected is not None:

@@ -125,7 +125,9 @@ def _crash_loop(status: Json) -> Trouble:
     # A container that ran for a while may have worked, or waited for a scheduler that is now up.
     was_brief = not (started and finished) or finished - started < _BRIEF_RUN_SECONDS
     hopeless = restarts >= _HOPELESS_RESTARTS and was_brief and bool(ending.get("exitCode"))
-    reason = f"CrashLoopBackOff, restart {restarts}" + (f": {last.reason}" if ending else "")
+    reason = f"CrashLoopBackOff, restart {restarts}"
+    if ending:
+        reason += f": {last.reason}"
     return Trouble(reason, last.cause or "crash-loop", hopeless)
 
 

@@ -88,6 +88,22 @@ def test_the_clusters_choice_is_honoured_and_set_up_is_not_lateness(ec2, fleet, 
     assert states == {failed: "terminated", preparing: "running", fleet.head: "running"}
 
 
+def test_an_instance_shown_as_stopping_is_never_terminated(ec2, fleet, aws_user, pane):
+    (absent,) = ec2.launch()
+    cluster_once(aws_user, absent, "zombie")
+    prompt = pane("scalewatch", "clean", *SOON)
+    prompt.wait_for(absent, "[y/N]")
+
+    provider = {"type": "aws", "region": REGION, "cache_stopped_nodes": False}
+    config = {"config": {"cluster_name": "lab", "provider": provider}}
+    aws_user.write("tmp/ray-config-0123abcd", json.dumps(config))
+    prompt.press("y", "Enter")
+
+    prompt.wait_for(f"Spared {absent}: what cancelling it does has changed")
+    assert ec2.states(absent) == {absent: "running"}
+    ec2.client.terminate_instances(InstanceIds=[absent])
+
+
 def test_workers_of_a_stopped_head_are_orphans(ec2, aws_user):
     # Nothing listens at this address, which is one of the seal's own.
     (head,) = ec2.launch(kind="head", cluster="old", PrivateIpAddress="192.0.2.18")

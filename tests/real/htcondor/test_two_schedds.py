@@ -149,6 +149,20 @@ def test_a_frozen_schedd_holds_up_nothing_else_and_is_not_touched(pool, scene):
     assert pool.jobs([SECOND]) == dict.fromkeys(scene.orphans, "running")
 
 
+def test_clean_exits_3_when_the_schedd_stops_answering_at_the_recheck(pool, scene):
+    with contextlib.ExitStack() as stack:
+        user = stack.enter_context(user_with(pool, "commands"))
+        prompt = Pane(user, "sh", "-c", 'scalewatch clean --grace 3s; echo "exit $?"; sleep 600')
+        prompt.wait_for(*scene.orphans, "[y/N]")
+        stack.callback(pool.thaw, SECOND)
+        pool.freeze(SECOND)
+
+        prompt.press("y", "Enter")
+
+        prompt.wait_for("Could not cancel", "exit 3")
+    assert pool.jobs([SECOND]) == dict.fromkeys(scene.orphans, "running")
+
+
 def test_c_removes_exactly_the_orphans_although_job_numbers_repeat(pool, scene):
     before = pool.jobs([FIRST])
     assert {job_id.partition("@")[0] for job_id in scene.orphans} < {

@@ -97,9 +97,13 @@ _RAY_GROUP = _fields(
     replicas=_INTEGER,
     minReplicas=_INTEGER,
     scaleStrategy=_fields(workersToDelete={"type": "array", "items": _STRING}),
+    template=_fields(
+        spec=_fields(schedulingGates={"type": "array", "items": _fields(name=_STRING)})
+    ),
 )
 _RAY_SPEC = _fields(
     enableInTreeAutoscaling={"type": "boolean"},
+    upgradeStrategy=_fields(type=_STRING),
     autoscalerOptions=_fields(idleTimeoutSeconds=_INTEGER, upscalingMode=_STRING),
     workerGroupSpecs={"type": "array", "items": _RAY_GROUP},
 )

@@ -88,7 +88,7 @@ def test_pods_are_listed_in_pages_once_and_then_watched(space, user):
 
     assert listed() == listed() == listed() == names
     space.delete_now("pods", "worker-0")
-    until(lambda: process.run("system.stirred(ref)"), what="the watch to notice")
+    until(lambda: process.run("system.has_changed(ref)"), what="the watch to notice")
     until(listed, accept=lambda seen: seen == names - {"worker-0"})
     assert (len(space.requests("list", "pods")), len(space.requests("watch", "pods"))) == (3, 1)
 

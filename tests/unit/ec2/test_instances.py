@@ -9,6 +9,7 @@ from scalewatch.batch.ec2.choice import terminating_clusters
 from scalewatch.batch.ec2.instances import to_instances
 from scalewatch.batch.ec2.system import EC2
 from scalewatch.model.errors import SourceError
+from scalewatch.model.launches import Target
 from scalewatch.settings import Settings
 
 NOW = datetime(2026, 1, 1, 12, tzinfo=timezone.utc)
@@ -92,6 +93,31 @@ def test_only_the_users_own_settings_for_this_region_choose_terminating(
     uid = os.getuid() + (not mine)
     monkeypatch.setattr(os, "getuid", lambda: uid)
     assert terminating_clusters("r") == expected
+
+
+@pytest.mark.parametrize(
+    ("terminating", "method", "said"),
+    [
+        ({}, "stop", "stops"),
+        ({"a": False}, "stop", "stops"),
+        ({"a": True}, "terminate", "terminates"),
+    ],
+)
+def test_the_method_is_what_the_note_says_and_alone_decides(terminating, method, said):
+    (job,) = jobs(row(), terminating=terminating)
+    assert (job.cancelling.method, job.cancelling.note.split()[0]) == (method, said)
+    system = EC2(Settings(batch=("ec2",)))
+    system._api = FakeApi()
+    system.cancel(None, [job._replace(cancelling=job.cancelling._replace(note="reworded"))], "")
+    assert system._api.ended == {"i-1": method == "terminate"}
+
+
+def test_the_relay_claims_only_its_own_networks():
+    system = EC2(Settings(batch=("ec2",)))
+    for job in jobs(row(VpcId="vpc-1"), row()):
+        assert system.relay(Target("ray", "10.0.0.1:6379", job.network)) is not None
+    for network in ("team@api.example.org:443", "ec2@api.example.org:443"):
+        assert system.relay(Target("ray", "10.0.0.1:6379", network)) is None
 
 
 def test_ec2_is_absent_until_it_is_chosen():

@@ -104,6 +104,47 @@ def test_a_refusal_is_kept_for_running_workers():
     assert explained(IP, kind="refused", state="ContainerCreating") == "vacant"
 
 
+HEAD = {"labels": {"role": "scheduler", "ray.io/node-type": "head"}}
+
+
+def holder(*args, started=DAY, restarts=0):
+    state, status = {"running": {"startedAt": ago(started)}}, {"podIP": IP}
+    about = {"labels": {"role": "scheduler"}}
+    return pod(
+        "held", state, metadata=about, spec=running(*args), status=status, restartCount=restarts
+    )
+
+
+@pytest.mark.parametrize("refusal", ["refused", "no-listener", "no-private-listener"])
+@pytest.mark.parametrize("host", [IP, "s.team.svc"])
+@pytest.mark.parametrize(
+    "restarting",
+    [
+        scheduler("CrashLoopBackOff", phase="Running"),
+        scheduler({"terminated": {"exitCode": 137}}, phase="Running"),
+        scheduler("ContainerCreating"),
+        scheduler(metadata=HEAD),  # its status has not caught up
+        holder("dask", "scheduler"),
+        holder("ulimit -n 65536; ray start --port=6379 --head --block"),
+        holder("python", "driver.py", started=20, restarts=1),
+    ],
+)
+def test_a_visible_pod_that_is_restarting_is_not_gone(restarting, host, refusal):
+    assert explained(host, restarting, kind=refusal) == "other"
+
+
+@pytest.mark.parametrize("refusal", ["refused", "no-listener"])
+def test_a_head_that_its_controller_will_replace_is_not_gone(refusal):
+    failed = ended(5, owned_by("RayCluster"))
+    assert explained("s.team.svc", failed, kind=refusal) == "vacant"
+
+
+@pytest.mark.parametrize("refusal", ["refused", "no-listener"])
+def test_a_notebook_outlives_its_scheduler(refusal):
+    assert explained(IP, holder("jupyter", started=20), kind=refusal) == refusal
+    assert explained(IP, holder("jupyter", restarts=3), kind=refusal) == refusal
+
+
 def test_a_pods_loopback_is_never_dialled_from_another_machine():
     with pytest.raises(SourceError, match="inside each pod"):
         PodRelay(Seen([]), "team", "tcp://127.0.0.1:1", 1800).connect(1)
