@@ -1,40 +1,68 @@
-"""The command line."""
+"""The command line.
+
+Any flag may come before the command, which argparse's subparsers do not allow. So the command is
+picked out first, and only its own parser is built.
+"""
 
 import argparse
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from scalewatch import __version__
 from scalewatch.host.text import safe_line
 from scalewatch.model.errors import UsageError
 from scalewatch.settings.options import OPTIONS, suggestion
 
-_JSON = ("--json", "", "print JSON")
+
+class Flag(NamedTuple):
+    name: str
+    help: str
+    value_name: str = ""  # empty for a switch
+    exclusive: bool = False  # a command takes at most one such flag
+
+
+class Command(NamedTuple):
+    purpose: str
+    flags: tuple[Flag, ...] = ()
+
+
 SHELLS = ("bash", "zsh", "fish")
-# Each command's purpose, and its own flags as name, value and meaning.
-COMMANDS: dict[str, tuple[str, tuple[tuple[str, str, str], ...]]] = {
-    "demo": ("the live screen, on a real local cluster with real faults", ()),
-    "status": ("the same, once, as text", (_JSON, ("--line", "", "one line, for a status bar"))),
-    "clean": (
-        "cancel zombies and orphans, after asking",
-        (("--dry-run", "", "only list them"), ("--yes", "", "do not ask"), _JSON),
-    ),
-    "guard": (
-        "report changes without a screen, and act on them if told to",
+COMMANDS = {
+    "demo": Command("the live screen, on a real local cluster with real faults"),
+    "status": Command(
+        "the same, once, as text",
         (
-            ("--idle", "DURATION", "release jobs idle this long; `saved` for timeouts set with t"),
-            ("--keep", "N", "but leave each cluster this many jobs (0)"),
-            ("--clean", "", "cancel zombies and orphans"),
-            ("--cluster", "ID", "only this cluster"),
-            ("--for", "DURATION", "then stop"),
+            Flag("--json", "print JSON", exclusive=True),
+            Flag("--line", "one line, for a status bar", exclusive=True),
         ),
     ),
-    "explain": ("the cause and the fix, from a log file or a job id", (_JSON,)),
-    "report": ("redacted Markdown for a support ticket", ()),
-    "doctor": ("what was found, what is missing, and how to fix it", ()),
-    "completion": ("print the completion script for bash, zsh or fish", ()),
+    "clean": Command(
+        "cancel zombies and orphans, after asking",
+        (
+            Flag("--dry-run", "only list them", exclusive=True),
+            Flag("--yes", "do not ask", exclusive=True),
+            Flag("--json", "print JSON"),
+        ),
+    ),
+    "guard": Command(
+        "report changes without a screen, and act on them if told to",
+        (
+            Flag(
+                "--idle", "release jobs idle this long; `saved` for timeouts set with t", "DURATION"
+            ),
+            Flag("--keep", "but leave each cluster this many jobs (0)", "N"),
+            Flag("--clean", "cancel zombies and orphans"),
+            Flag("--cluster", "only this cluster", "ID"),
+            Flag("--for", "then stop", "DURATION"),
+        ),
+    ),
+    "explain": Command(
+        "the cause and the fix, from a log file or a job id", (Flag("--json", "print JSON"),)
+    ),
+    "report": Command("redacted Markdown for a support ticket"),
+    "doctor": Command("what was found, what is missing, and how to fix it"),
+    "completion": Command("print the completion script for bash, zsh or fish"),
 }
-_EXCLUSIVE = {"status": ("--json", "--line"), "clean": ("--dry-run", "--yes")}
 _ABOUT = """\
 Shows your running batch jobs beside the workers that Dask, Ray or crew has
 registered, and says which jobs differ and why. With no command, it opens the
@@ -60,71 +88,101 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{safe_line(message, 300)}; see `{self.prog} --help`")
 
 
+def parse(argv: Sequence[str]) -> tuple[str | None, argparse.Namespace]:
+    """The command, or None for the live screen, and its arguments. Raises UsageError."""
+    command, rest = _split_off_command(argv)
+    parser = _parser(command)
+    arguments, unknown = parser.parse_known_args(rest)
+    if unknown:
+        word = safe_line(unknown[0].partition("=")[0], 40)
+        kind = "option" if word.startswith("-") else "argument"
+        hint = _hint(word, command) or f"; see `{parser.prog} --help`"
+        raise UsageError(f"unknown {kind} {word}{hint}")
+    return command, arguments
+
+
 def _split_off_command(argv: Sequence[str]) -> tuple[str | None, list[str]]:
-    """Flags may come before the command, and a flag's value may be spelt like one."""
-    valued = {option.flag for option in OPTIONS if option.value_name}
-    valued.update(flag for _, flags in COMMANDS.values() for flag, value, _ in flags if value)
+    """A flag's value may be spelt like a command, as in `--user status`."""
+    takes_value = {option.flag for option in OPTIONS if option.value_name}
+    for command in COMMANDS.values():
+        takes_value.update(flag.name for flag in command.flags if flag.value_name)
     for index, word in enumerate(argv):
-        if word.startswith("-") or (index and argv[index - 1] in valued):
+        previous = argv[index - 1] if index else ""
+        if word.startswith("-") or previous in takes_value:
             continue
         if word == "help":
             return _split_off_command([*argv[index + 1 :], "--help"])
         if word in COMMANDS:
             return word, [*argv[:index], *argv[index + 1 :]]
-        if not (index and argv[index - 1].startswith("-")):
+        if not previous.startswith("-"):  # else it may be the value of a misspelt flag
             hint = suggestion(word, COMMANDS) or f"; the commands are {', '.join(COMMANDS)}"
             raise UsageError(f"{safe_line(word, 40)!r} is not a command{hint}")
     return None, list(argv)
 
 
 def _parser(command: str | None) -> _Parser:
-    listed = "\n".join(f"  {name:<12}{purpose}" for name, (purpose, _) in COMMANDS.items())
-    purpose, flags = COMMANDS[command] if command else (f"{_ABOUT}\n\ncommands:\n{listed}", ())
     parser = _Parser(
-        prog=f"scalewatch {command or ''}".strip(),
-        usage=None if command else "scalewatch [COMMAND] [options]",
-        description=purpose,
+        prog="scalewatch",
         epilog=_EXAMPLES,
         allow_abbrev=False,
         # A fixed width also saves importing shutil to ask the terminal.
         formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=79),
     )
-    parser.add_argument("--version", action="version", version=f"scalewatch {__version__}")
-    exclusive = parser.add_mutually_exclusive_group() if command in _EXCLUSIVE else parser
-    for flag, value_name, meaning in flags:
-        group = exclusive if flag in _EXCLUSIVE.get(command or "", ()) else parser
-        if value_name:
-            group.add_argument(flag, metavar=value_name, help=meaning)
-        else:
-            group.add_argument(flag, action="store_true", help=meaning)
-    if command == "explain":
-        subject = "a log file, - for standard input, or a job's id"
-        parser.add_argument("subject", nargs="?", default="-", metavar="LOG|JOB", help=subject)
-    if command == "completion":
-        parser.add_argument("shell", choices=SHELLS)
-    shared = parser.add_argument_group("settings (also SCALEWATCH_* variables, or config.toml)")
-    for option in OPTIONS:
-        if option.value_name:
-            action = "append" if option.repeatable else "store"
-            shared.add_argument(
-                option.flag, action=action, metavar=option.value_name, help=option.help
-            )
-        else:
-            shared.add_argument(option.flag, action="store_true", help=option.help)
+    if command is None:
+        listed = "\n".join(f"  {name:<12}{about.purpose}" for name, about in COMMANDS.items())
+        parser.usage = "scalewatch [COMMAND] [options]"
+        parser.description = f"{_ABOUT}\n\ncommands:\n{listed}"
+    else:
+        parser.prog = f"scalewatch {command}"
+        parser.description = COMMANDS[command].purpose
+    add_arguments(parser, command)
     return parser
 
 
-def parse(argv: Sequence[str]) -> tuple[str | None, argparse.Namespace]:
-    command, rest = _split_off_command(argv)
-    parser = _parser(command)
-    arguments, unknown = parser.parse_known_args(rest)
-    if not unknown:
-        return command, arguments
-    flag = safe_line(unknown[0].partition("=")[0], 40)
-    owners = [name for name, (_, flags) in COMMANDS.items() if flag in (f for f, _, _ in flags)]
-    own = [name for name, _, _ in COMMANDS[command][1]] if command else []
-    hint = suggestion(flag, [*own, *(option.flag for option in OPTIONS)])
-    if owners:
-        hint = f"; it belongs to `scalewatch {owners[0]}`"
-    kind = "option" if flag.startswith("-") else "argument"
-    raise UsageError(f"unknown {kind} {flag}{hint or f'; see `{parser.prog} --help`'}")
+def add_arguments(
+    parser: argparse.ArgumentParser, command: str | None
+) -> dict[str, argparse.Action]:
+    """Adds all that the command takes. Returns its positional argument and settings, by name."""
+    parser.add_argument("--version", action="version", version=f"scalewatch {__version__}")
+    if command is not None:
+        _add_flags(parser, COMMANDS[command].flags)
+    added = []
+    if command == "explain":
+        about = "a log file, - for standard input, or a job's id"
+        added.append(
+            parser.add_argument("subject", nargs="?", default="-", metavar="LOG|JOB", help=about)
+        )
+    if command == "completion":
+        added.append(parser.add_argument("shell", choices=SHELLS))
+    settings = parser.add_argument_group("settings (also SCALEWATCH_* variables, or config.toml)")
+    for option in OPTIONS:
+        if option.value_name:
+            action = settings.add_argument(
+                option.flag,
+                action="append" if option.repeatable else "store",
+                metavar=option.value_name,
+                help=option.help,
+            )
+        else:
+            action = settings.add_argument(option.flag, action="store_true", help=option.help)
+        added.append(action)
+    return {action.dest: action for action in added}
+
+
+def _add_flags(parser: argparse.ArgumentParser, flags: Sequence[Flag]) -> None:
+    has_exclusive = any(flag.exclusive for flag in flags)
+    one_of = parser.add_mutually_exclusive_group() if has_exclusive else parser
+    for flag in flags:
+        group = one_of if flag.exclusive else parser
+        if flag.value_name:
+            group.add_argument(flag.name, metavar=flag.value_name, help=flag.help)
+        else:
+            group.add_argument(flag.name, action="store_true", help=flag.help)
+
+
+def _hint(unknown: str, command: str | None) -> str:
+    for name, other in COMMANDS.items():
+        if any(flag.name == unknown for flag in other.flags):
+            return f"; it belongs to `scalewatch {name}`"
+    own = [flag.name for flag in COMMANDS[command].flags] if command else []
+    return suggestion(unknown, [*own, *(option.flag for option in OPTIONS)])

@@ -6,6 +6,7 @@ import pytest
 
 import scalewatch
 from scalewatch.cli import main
+from scalewatch.cli.arguments import parse
 from scalewatch.cli.exits import for_state
 from scalewatch.cli.status import status_line
 from scalewatch.cli.status_json import status_json
@@ -108,20 +109,20 @@ def test_text_line_and_exit_codes():
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"),
-    [("sta", "status"), ("clean --dr", "--dry-run"), ("status --batch ht", "htcondor")],
+    "line",
+    ["status --json --batch=local", "--json --batch local status", "--batch local status --json"],
 )
-def test_bash_completion(typed, offered, capsys):
-    assert main(["completion", "bash"]) == 0
-    ask = f"COMP_WORDS=(scalewatch {typed}); COMP_CWORD={len(typed.split())}"
-    script = f"{capsys.readouterr().out}\n{ask}; _scalewatch; echo ${{COMPREPLY[@]}}"
-    assert subprocess.check_output(["/bin/bash", "-c", script], text=True).split() == [offered]
+def test_flags_may_come_before_the_command(line):
+    command, arguments = parse([*line.split(), "--batch", "k8s", "--user", "clean"])
+    assert (command, arguments.json, arguments.user) == ("status", True, "clean")
+    assert arguments.batch == ["local", "k8s"]
 
 
 def test_a_command_imports_nothing_heavy_and_the_package_exports_only_its_version():
     code = "import sys, scalewatch.cli as c; c.main(['status', '--user=x']); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     heavy = {"textual", "rich", "distributed", "dask", "httpx", "kr8s", "boto3", "asyncio", "yaml"}
+    heavy.add("shtab")
     assert "scalewatch.monitor.monitor" in loaded
     assert heavy.isdisjoint(loaded)
     assert scalewatch.__all__ == ["__version__"]
