@@ -3,10 +3,14 @@
 import gc
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from scalewatch.cli.session import at_a_terminal, end_on_signals, watching
 from scalewatch.settings import Settings
 from scalewatch.settings.resolve import resolve
+
+if TYPE_CHECKING:
+    from argparse import Namespace
 
 
 def dispatch(argv: Sequence[str]) -> int:
@@ -32,14 +36,18 @@ def dispatch(argv: Sequence[str]) -> int:
 
         return demo.run(settings)
     end_on_signals()
-    if command in ("status", None):
+    if command is None:
         from scalewatch.cli import status
 
-        if command is None:
-            print(
-                "scalewatch: there is no terminal to draw on, so here is `status`", file=sys.stderr
-            )
-            return status.run(settings, as_json=False, as_line=False)
+        print("scalewatch: there is no terminal to draw on, so here is `status`", file=sys.stderr)
+        return status.run(settings, as_json=False, as_line=False)
+    return _text_command(command, settings, arguments)
+
+
+def _text_command(command: str, settings: Settings, arguments: "Namespace") -> int:
+    if command == "status":
+        from scalewatch.cli import status
+
         return status.run(settings, as_json=arguments.json, as_line=arguments.line)
     if command == "clean":
         from scalewatch.cli import clean

@@ -2,7 +2,7 @@
 
 from scalewatch.cli import exits
 from scalewatch.cli.session import read_once, watching
-from scalewatch.model.assessment import TROUBLE, WORST_FIRST, Assessment
+from scalewatch.model.assessment import TROUBLE, WORST_FIRST, Assessment, ClusterView
 from scalewatch.model.words import plural
 from scalewatch.settings import Settings
 
@@ -29,10 +29,8 @@ def status_line(assessment: Assessment) -> str:
     unread = dict.fromkeys(source.label for source in assessment.sources if not source.ok)
     parts = []
     if clusters:
-        known = [c.workers_registered for c in clusters if c.workers_registered is not None]
-        doubt = "+?" if known and len(known) < len(clusters) else ""
         expected = sum(c.workers_expected or c.jobs_running for c in clusters)
-        parts.append(f"{sum(known) if known else '?'}{doubt} of {expected} workers")
+        parts.append(f"{_workers_registered(clusters)} of {expected} workers")
     for verdict in WORST_FIRST:
         count = sum(cluster.counts.get(verdict, 0) for cluster in clusters)
         if count and (verdict in TROUBLE or verdict in ("idle", "queued")):
@@ -41,3 +39,13 @@ def status_line(assessment: Assessment) -> str:
         parts.append(plural(len(assessment.findings), "finding"))
     parts += [f"{label} unreadable" for label in unread]
     return ", ".join(parts) or "no clusters"
+
+
+def _workers_registered(clusters: list[ClusterView]) -> str:
+    """A count that is not known shows as `?`, never as 0."""
+    known = [c.workers_registered for c in clusters if c.workers_registered is not None]
+    if not known:
+        return "?"
+    if len(known) < len(clusters):
+        return f"{sum(known)}+?"
+    return str(sum(known))

@@ -19,8 +19,10 @@ def status_text(assessment: Assessment) -> Iterator[str]:
         yield from _cluster(cluster, assessment)
         yield ""
     if not assessment.clusters:
-        unsure = not all(source.ok for source in assessment.sources)
-        yield f"No clusters found{' in what could be read' * unsure}. Looked for:"
+        if all(source.ok for source in assessment.sources):
+            yield "No clusters found. Looked for:"
+        else:
+            yield "No clusters found in what could be read. Looked for:"
         yield from (f"  {line}" for line in assessment.looked_for)
         yield "Try `scalewatch demo`, or name a scheduler with --scheduler."
     elif assessment.other_jobs:
@@ -38,10 +40,10 @@ def status_text(assessment: Assessment) -> Iterator[str]:
 
 
 def unread_line(source: SourceStatus, now: float) -> str:
-    stale = (
-        f" (stale: last read {long_duration(now - source.good_at)} ago)" if source.good_at else ""
-    )
-    return f"{source.name} cannot be read: {source.error}{stale}"
+    line = f"{source.name} cannot be read: {source.error}"
+    if source.good_at:
+        line += f" (stale: last read {long_duration(now - source.good_at)} ago)"
+    return line
 
 
 def _cluster(cluster: ClusterView, assessment: Assessment) -> Iterator[str]:
@@ -49,10 +51,9 @@ def _cluster(cluster: ClusterView, assessment: Assessment) -> Iterator[str]:
     yield f"{cluster.title}  {cluster.id}{state[cluster.scheduler]}"
     jobs, workers = sentences.jobs_figure(cluster), sentences.workers_figure(cluster)
     yield f"  Jobs running {jobs}    Workers registered {workers}"
-    if figures := [
-        f for f in (sentences.counts_line(cluster), sentences.lost_figure(cluster)) if f
-    ]:
-        yield "  " + "    ".join(figures)
+    figures = (sentences.counts_line(cluster), sentences.lost_figure(cluster))
+    if any(figures):
+        yield "  " + "    ".join(filter(None, figures))
     findings = [finding for finding in assessment.findings if finding.cluster == cluster.id]
     for finding in findings:
         yield f"{'!' if finding.urgent else ' '} {finding.summary}"
@@ -69,15 +70,21 @@ def _cluster(cluster: ClusterView, assessment: Assessment) -> Iterator[str]:
 
 
 def job_table(views: Sequence[JobView], now: float) -> Iterator[str]:
-    rows = [("JOB", "VERDICT", "NODE", "AGE", "WORKERS", "WHY")] if views else []
-    for view in views:
-        why = view.why
-        if view.idle_since is not None and now - view.idle_since >= 1:
-            why = f"idle for {long_duration(now - view.idle_since)}"
-        if view.kept_because and view.verdict != "idle":
-            why += f"; kept, since {view.kept_because}"
-        node, age = sentences.node_cell(view.job), short_duration(view.age_seconds(now))
-        rows.append((view.job.id, view.verdict, node, age, sentences.workers_cell(view), why))
+    if not views:
+        return
+    rows = [("JOB", "VERDICT", "NODE", "AGE", "WORKERS", "WHY")]
+    rows += [_row(view, now) for view in views]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip()
+
+
+def _row(view: JobView, now: float) -> tuple[str, str, str, str, str, str]:
+    why = view.why
+    if view.idle_since is not None and now - view.idle_since >= 1:
+        why = f"idle for {long_duration(now - view.idle_since)}"
+    if view.kept_because and view.verdict != "idle":
+        why += f"; kept, since {view.kept_because}"
+    node = sentences.node_cell(view.job)
+    age = short_duration(view.age_seconds(now))
+    return view.job.id, view.verdict, node, age, sentences.workers_cell(view), why

@@ -34,11 +34,14 @@ def _client(use_proxy: bool, secure: bool, verify: bool | str) -> "httpx.Client"
 
     import httpx
 
-    # Loading the system's authorities takes 20 ms and 5 MiB, which plain HTTP need not pay.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not verify:
+        return httpx.Client(trust_env=use_proxy, verify=False)
     if secure:
         context = ssl.create_default_context(cafile=verify if isinstance(verify, str) else None)
-    return httpx.Client(trust_env=use_proxy, verify=context if verify else False)
+    else:
+        # Loading the system's authorities takes 20 ms and 5 MiB, which plain HTTP need not pay.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return httpx.Client(trust_env=use_proxy, verify=context)
 
 
 def get(
@@ -51,25 +54,19 @@ def get(
     json: object = None,
     use_proxy: bool = False,
 ) -> Reply:
-    """Any status is a Reply. Redirects are not followed, so a token goes only where it was sent."""
+    """Returns the reply whatever its status. Follows no redirect, which could leak a token."""
     import httpx
 
     where = safe_line(url.partition("?")[0], 200)
-    ends_at, body = time.monotonic() + timeout_seconds, bytearray()
+    ends_at = time.monotonic() + timeout_seconds
     try:
         client = _client(use_proxy, url.lower().startswith("https"), verify)
         with client.stream(
             method, url, headers=headers, json=json, timeout=timeout_seconds
         ) as response:
-            for chunk in response.iter_bytes():
-                body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    limit = MAX_REPLY_BYTES >> 20
-                    raise SourceError(f"{where} sent more than the limit of {limit} MiB", "limit")
-                if time.monotonic() > ends_at:
-                    raise httpx.ReadTimeout("")
+            body = _read_body(response, where, ends_at)
             challenge = response.headers.get("www-authenticate", "")
-            return Reply(response.status_code, bytes(body), challenge)
+            return Reply(response.status_code, body, challenge)
     except httpx.TimeoutException:
         raise SourceError(
             f"{where} did not answer within {timeout_seconds:g} s", "timeout"
@@ -81,6 +78,21 @@ def get(
         raise SourceError(
             f"the request to {where} failed ({type(error).__name__})", "protocol"
         ) from None
+
+
+def _read_body(response: "httpx.Response", where: str, ends_at: float) -> bytes:
+    """httpx's timeout is for each chunk, so a reply that trickles in needs a deadline too."""
+    import httpx
+
+    body = bytearray()
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            limit = MAX_REPLY_BYTES >> 20
+            raise SourceError(f"{where} sent more than the limit of {limit} MiB", "limit")
+        if time.monotonic() > ends_at:
+            raise httpx.ReadTimeout("")
+    return bytes(body)
 
 
 def _connection_failure(url: str, where: str, said: str) -> SourceError:
@@ -95,5 +107,6 @@ def _connection_failure(url: str, where: str, said: str) -> SourceError:
         return error
     if "refused" not in said.lower():
         return SourceError(f"{where} cannot be reached from here: {said}")
-    proof = network.missing_listener(host, port or (443 if scheme == "https" else 80))
+    usual_port = 443 if scheme == "https" else 80
+    proof = network.missing_listener(host, port or usual_port)
     return proof or SourceError(f"{where} refused the connection", "refused")

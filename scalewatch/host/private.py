@@ -1,6 +1,7 @@
 """scalewatch's own folders and files, which only their owner can read."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import stat
@@ -41,10 +42,13 @@ def runtime_folder(sandbox: str = "") -> str:
 
 
 def make_folder(path: str) -> None:
-    if not os.path.isdir(path):
-        if "scalewatch" in (parent := os.path.dirname(path)):
-            make_folder(parent)
-        os.makedirs(path, 0o700, exist_ok=True)
+    """Its parents are private too, as far up as they are scalewatch's own."""
+    if os.path.isdir(path):
+        return
+    parent = os.path.dirname(path)
+    if "scalewatch" in parent:
+        make_folder(parent)
+    os.makedirs(path, 0o700, exist_ok=True)
 
 
 def claim_folder(path: str) -> None:
@@ -82,11 +86,12 @@ def append_lines(path: str, lines: list[str]) -> None:
     make_folder(os.path.dirname(path))
     with open(_open(path, os.O_RDWR | os.O_APPEND), "ab+", buffering=0) as file:
         size = os.fstat(file.fileno()).st_size
+        data = "".join(f"{line}\n" for line in lines).encode()
         # A line left half-written by a full disk must not swallow the next one.
-        broken = size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n"
-        data = b"\n" * broken + "".join(f"{line}\n" for line in lines).encode()
+        if size > 0 and os.pread(file.fileno(), 1, size - 1) != b"\n":
+            data = b"\n" + data
         if file.write(data) != len(data):
-            raise OSError(28, "No space left on device")
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def try_lock(path: str) -> int | None:
@@ -103,13 +108,24 @@ def try_lock(path: str) -> int | None:
     return descriptor
 
 
+def _wait_for_lock(path: str, patience_seconds: float) -> int | None:
+    ends_at = time.monotonic() + patience_seconds
+    pause_seconds = 0.01
+    while True:
+        try:
+            descriptor = try_lock(path)
+        except OSError:
+            return None
+        if descriptor is not None or time.monotonic() >= ends_at:
+            return descriptor
+        pause_seconds = min(0.25, pause_seconds * 1.5)
+        time.sleep(pause_seconds)
+
+
 @contextlib.contextmanager
 def locked(path: str, patience_seconds: float) -> Iterator[bool]:
     """Whether the lock was had in time. Its holder may be suspended, so nobody waits for ever."""
-    ends_at, pause, descriptor = time.monotonic() + patience_seconds, 0.01, None
-    with contextlib.suppress(OSError):
-        while (descriptor := try_lock(path)) is None and time.monotonic() < ends_at:
-            time.sleep(pause := min(0.25, pause * 1.5))
+    descriptor = _wait_for_lock(path, patience_seconds)
     try:
         yield descriptor is not None
     finally:

@@ -27,15 +27,19 @@ def parse_duration(text: str) -> float:
     typed = " ".join(text.lower().split())
     shown = repr(sanitize(text, 40))
     seconds = _seconds_in(typed) if len(typed) <= 64 else None
-    if seconds is not None and seconds <= _LONGEST_SECONDS:
-        return seconds
-    if seconds is not None:
+    if seconds is None:
+        raise UsageError(f"{shown} {_what_is_wrong(typed)}")
+    if seconds > _LONGEST_SECONDS:
         raise UsageError(f"{shown} is over the limit of 10 years")
+    return seconds
+
+
+def _what_is_wrong(typed: str) -> str:
     if len(typed) <= 12 and re.fullmatch(_NUMBER, typed):
-        raise UsageError(f"{shown} needs a unit, as in {typed}s or {typed}m")
+        return f"needs a unit, as in {typed}s or {typed}m"
     if re.fullmatch(r"[0-9]+:[0-9]+", typed):
-        raise UsageError(f"{shown} could be hours or minutes; write it like 01:30:00 or 1m30s")
-    raise UsageError(f"{shown} is not a duration; write it like 90s, 5 min, 1h30m or 01:30:00")
+        return "could be hours or minutes; write it like 01:30:00 or 1m30s"
+    return "is not a duration; write it like 90s, 5 min, 1h30m or 01:30:00"
 
 
 def _seconds_in(typed: str) -> float | None:
@@ -43,6 +47,7 @@ def _seconds_in(typed: str) -> float | None:
         days, hours, minutes, seconds = (int(part or 0) for part in clock.groups())
         return ((days * 24 + hours) * 60 + minutes) * 60.0 + seconds
     parts = re.findall(_PART, typed)
-    if not parts or re.sub(_PART, "", typed) or any(unit not in _UNIT_SECONDS for _, unit in parts):
+    left_over = re.sub(_PART, "", typed)
+    if not parts or left_over or any(unit not in _UNIT_SECONDS for _, unit in parts):
         return None
     return float(sum(float(number) * _UNIT_SECONDS[unit] for number, unit in parts))

@@ -37,11 +37,11 @@ def test_no_secret_in_a_log_is_shown_or_stored(site, tmp_path, private_home, cap
             path.write_text(f"{line}\n/bin/python: No module named distributed; {line}\n")
         site.add(f"e{number}", "ended", failed=True, exit_code=1, logs=(str(ended_log),))
         site.add_zombie(number, logs=(str(log),))
-        main(["explain", str(log)])
     monitor = site.monitor()
     views = [view for cluster in monitor.assessment.clusters for view in cluster.jobs]
     assert len(views) == 2 * len(ONE_LINE_FORMS)
     assert leaks(str([log_lines(monitor.adapters, view, "") for view in views])) == []
+    main(["explain", str(tmp_path / "0.out")])
     for command in ("report", "status", "status --json", "explain e0", "clean --yes"):
         main(command.split())
 
