@@ -9,6 +9,7 @@ from scalewatch.model.assessment import Rules
 from scalewatch.model.errors import Failure
 from scalewatch.model.jobs import Job, QueueRef
 from scalewatch.model.launches import Launch, Target
+from scalewatch.model.looks import Dial, Look, Process
 from scalewatch.model.readings import (
     QueueReading,
     QueueState,
@@ -25,6 +26,7 @@ SLURM = QueueRef(
     "slurm",
     "slurm",
     "",
+    can_probe=True,
     exclude_directive="#SBATCH --exclude={nodes}",
     log_advice="#SBATCH --output=worker-%j.log",
 )
@@ -61,6 +63,11 @@ def worker(id, **fields):
     return Worker(**(defaults | {"busy": True, "worked": False} | fields))
 
 
+def process(role, pid, parent=0, **fields):
+    """A process on n1, whose program is named after its role."""
+    return Process(**({"host": "n1", "program": role} | fields), pid=pid, parent=parent, role=role)
+
+
 def _stamp(before, now, failure):
     if failure is None:
         return ReadingStamp(now, now)
@@ -77,6 +84,7 @@ class Replay:
         self.host_ips = {}
         self.nodes = ()
         self.tasks = {}  # address: TaskSample
+        self.looks = {}  # job id: Look
         self.named = ()
         self._queue = None
         self._schedulers = {}
@@ -119,11 +127,26 @@ class Replay:
         self._schedulers[target.key] = SchedulerReading(target, stamp, state)
         return self
 
+    def look(self, id, *processes, dial=None, **fields):
+        """A look taken now. `dial` is what its node gets at `ADDRESS`."""
+        dials = (Dial("n1", "192.0.2.1", 8786, ("192.0.2.1",), dial),) if dial else ()
+        made = Look("1", self.now, processes=processes, dials=dials)
+        self.looks[str(id)] = made._replace(**fields)
+        return self
+
     def readings(self):
         queues = (self._queue,) if self._queue else ()
         tasks = tuple(self.tasks.items())
         logs = dict(self.logs)
-        return Readings(queues, dict(self._schedulers), logs, self.named, self.nodes, tasks)
+        return Readings(
+            queues,
+            dict(self._schedulers),
+            logs,
+            self.named,
+            self.nodes,
+            tasks,
+            tuple(self.looks.items()),
+        )
 
     def assess(self):
         return Assessor(self.rules).assess(self.readings(), self.now)

@@ -43,7 +43,7 @@ class Run:
         """These jobs as both sides show them just now, by id. Records nothing."""
         if not job_ids:
             return {}
-        assessment = self.monitor.recheck(job_ids)
+        assessment = self.monitor.recheck(job_ids, look_inside=self.plan.action != "cancel")
         for queue, listed in self.monitor.queues_of(job_ids).items():
             self._queue_of |= dict.fromkeys(listed, queue)
         return {

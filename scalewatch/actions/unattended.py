@@ -31,6 +31,8 @@ def objection(view: JobView, decider: Decider, settings: Settings) -> str:
 def _against_presuming(view: JobView, settings: Settings) -> str:
     if view.job.state != "running":
         return "since it has not started, confirm it at a terminal"
+    if view.needs_a_person:
+        return "nothing shows that it has no worker, so confirm it at a terminal"
     if not settings.zombie_after_chosen:
         return "set --zombie-after, or confirm it at a terminal"
     if view.without_worker_seconds < settings.zombie_after_seconds:
@@ -42,8 +44,7 @@ def _against_presuming(view: JobView, settings: Settings) -> str:
 def _against_guard(view: JobView, settings: Settings) -> str:
     if view.job.cancelling.needs_yes:
         return "ending it needs a yes"
-    is_waiting = view.job.state != "running"
     is_hand_written = not view.launch.launcher
-    if is_waiting and is_hand_written and view.gone_seconds < settings.grace_seconds:
+    if view.verdict == "orphan" and is_hand_written and view.gone_seconds < settings.grace_seconds:
         return "its scheduler may only be restarting"
     return ""

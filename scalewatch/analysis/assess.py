@@ -1,17 +1,16 @@
 """From readings to the assessment."""
 
-from collections.abc import Iterable
 from itertools import chain
 
 from scalewatch.analysis import clusters, findings
-from scalewatch.analysis.clusters import Members
 from scalewatch.analysis.finding_context import FindingContext
-from scalewatch.analysis.index import JobGroup, QueueIndex, add_target
-from scalewatch.analysis.join import HostMap
-from scalewatch.analysis.placement import PlacedJob
+from scalewatch.analysis.index import QueueIndex, add_target
+from scalewatch.analysis.join import HostMap, Join, join
+from scalewatch.analysis.live_jobs import Inspector
+from scalewatch.analysis.members import Members, gather
+from scalewatch.analysis.signs_of_life import LifeSearch
 from scalewatch.model.assessment import Assessment, ClusterView, Rules, SourceStatus
-from scalewatch.model.jobs import QueueRef
-from scalewatch.model.launches import Launch, Target
+from scalewatch.model.launches import Target
 from scalewatch.model.readings import QueueReading, Readings, SchedulerReading
 
 
@@ -49,13 +48,17 @@ class Assessor:
     def assess(self, readings: Readings, now: float) -> Assessment:
         targets = self.targets(readings)
         indexes = list(self._indexes.values())
+        every = gather(indexes, targets, readings.schedulers)
+        # Every join comes before any verdict: a job's worker may be with another scheduler.
+        joins = {members.id: self._join(members) for members in every}
+        inspector = self._inspector(every, joins, readings, now)
+
         tasks, named = dict(readings.tasks), {target.key for target in readings.named}
         views, sources = [], [_queue_source(queue) for queue in readings.queues]
-        for keys in _same_schedulers(indexes, targets, readings):
-            members = _members(keys, indexes, targets, readings)
-            view = clusters.build(members, self._hosts, self._rules, now)
-            views.append(view._replace(tasks=tasks.get(keys[0])))
-            sources += _scheduler_sources(view, members.reading, not named.isdisjoint(keys))
+        for members in every:
+            view = clusters.build(members, joins[members.id], inspector, now)
+            views.append(view._replace(tasks=tasks.get(members.keys[0])))
+            sources += _scheduler_sources(view, members.reading, not named.isdisjoint(members.keys))
         views.sort(key=lambda view: (_is_over(view), view.id))
         needing_room = tuple(chain.from_iterable(index.needing_room for index in indexes))
         context = FindingContext(now, self._rules, tuple(views), needing_room, readings.nodes)
@@ -68,73 +71,25 @@ class Assessor:
             notes=tuple(note for q in readings.queues if q.state for note in q.state.notes),
         )
 
+    def _join(self, members: Members) -> Join | None:
+        if members.state is None or not members.is_up:
+            return None
+        return join(members.live, members.state.snapshot.workers, self._hosts)
+
+    def _inspector(
+        self, every: list[Members], joins: dict[str, Join | None], readings: Readings, now: float
+    ) -> Inspector:
+        by_scheduler = {
+            members.state.snapshot.id: its_join
+            for members in every
+            if members.state and (its_join := joins[members.id])
+        }
+        life = LifeSearch(readings.schedulers, by_scheduler, dict(readings.looks), self._hosts)
+        return Inspector(life, readings.schedulers, self._rules, now)
+
 
 def _is_over(cluster: ClusterView) -> bool:
     return cluster.counts.keys() == {"ended"} and cluster.scheduler != "up"
-
-
-def _same_schedulers(
-    indexes: list[QueueIndex], targets: dict[str, Target], readings: Readings
-) -> Iterable[list[str]]:
-    """Keys that answered with one scheduler id, the one to go by first."""
-    of_jobs = set(chain.from_iterable(chain(i.live, i.waiting, i.ended) for i in indexes))
-    by_identity: dict[tuple[str, str], list[str]] = {}
-    for key in sorted(of_jobs | targets.keys()):
-        reading = readings.schedulers.get(key)
-        identity = ("id", reading.state.snapshot.id) if reading and reading.state else ("key", key)
-        by_identity.setdefault(identity, []).append(key)
-
-    def preference(key: str) -> tuple[bool, bool, bool]:
-        reading = readings.schedulers.get(key)
-        failed = reading is None or reading.stamp.failure is not None
-        own_name = reading is not None and reading.state and reading.state.snapshot.address == key
-        return failed, not own_name, key not in of_jobs
-
-    return (sorted(keys, key=preference) for keys in by_identity.values())
-
-
-def _members(
-    keys: list[str], indexes: list[QueueIndex], targets: dict[str, Target], readings: Readings
-) -> Members:
-    pairs = [(index, key) for index in indexes for key in keys]
-    live = [placed for index, key in pairs for placed in index.live.get(key, ())]
-    waiting = [index.waiting[key] for index, key in pairs if key in index.waiting]
-    ended = [index.ended[key] for index, key in pairs if key in index.ended]
-    target, reading = targets.get(keys[0]), readings.schedulers.get(keys[0])
-    others = chain(live, *(group.jobs for group in ended))
-    scheduler_jobs = [placed for placed in others if placed.launch.runs_scheduler]
-    scheduler_jobs += [
-        p for i in indexes for p in i.scheduler_jobs_waiting if p.cluster_key in keys
-    ]
-    if not (waiting or any(placed.expected != 0 for placed in live)) and reading is not None:
-        asked_for, queued = _jobs_it_asked_for(reading), JobGroup()
-        live += [placed for placed in asked_for if placed.job.state == "running"]
-        queued.jobs = [placed for placed in asked_for if placed.job.state in ("queued", "held")]
-        waiting = [queued] if queued.jobs else []
-    same_address = target and sum(t.address == target.address for t in targets.values()) > 1
-    cluster_id = target.address if target and not same_address else keys[0]
-    return Members(cluster_id, target, reading, live, waiting, ended, scheduler_jobs)
-
-
-def _jobs_it_asked_for(reading: SchedulerReading) -> list[PlacedJob]:
-    """Without a batch system to ask, a scheduler's own list of nodes stands for the jobs."""
-    if reading.state is None or reading.stamp.failure is not None:
-        return []
-    target = reading.target
-    queue = QueueReading(QueueRef(target.engine, target.engine, ""), reading.stamp, None)
-    launch = Launch(target.engine, other_work="only its scheduler has listed it")
-    forbidden = "no batch system that scalewatch reads lists it"
-    return [
-        PlacedJob(
-            job._replace(
-                cancelling=job.cancelling._replace(forbidden=job.cancelling.forbidden or forbidden)
-            ),
-            launch,
-            queue,
-            target,
-        )
-        for job in reading.state.snapshot.jobs
-    ]
 
 
 def _queue_source(queue: QueueReading) -> SourceStatus:

@@ -1,187 +1,162 @@
 """One cluster's view: its jobs' verdicts, and the figures over them."""
 
-from collections import Counter
-from collections.abc import Sequence
-from itertools import chain, repeat
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from scalewatch.analysis import trends, verdicts
 from scalewatch.analysis.index import JobGroup
-from scalewatch.analysis.join import HostMap, join
+from scalewatch.analysis.join import Join
 from scalewatch.analysis.join_history import JoinHistory
-from scalewatch.analysis.orphans import Proof, prove_gone
+from scalewatch.analysis.live_jobs import Inspector, Unanswered, with_an_answer
+from scalewatch.analysis.members import Members
 from scalewatch.analysis.placement import PlacedJob
-from scalewatch.analysis.running import AnsweringScheduler, running
+from scalewatch.analysis.running import answering
 from scalewatch.analysis.summary import sentence
 from scalewatch.model.assessment import WORST_FIRST, ClusterView, JobView, Rules, Verdict
-from scalewatch.model.launches import Target
-from scalewatch.model.readings import SchedulerReading
-from scalewatch.model.workers import Worker
 
 _ByVerdict = dict[Verdict, list[JobView]]
 
 
-class Members(NamedTuple):
-    """A cluster before its verdicts."""
+class _Judged(NamedTuple):
+    """Waiting and ended jobs stay in their groups, which are judged once and kept."""
 
-    id: str
-    target: Target | None
-    reading: SchedulerReading | None  # None until the scheduler has been tried
-    live: list[PlacedJob]
-    waiting: list[JobGroup]
-    ended: list[JobGroup]
-    scheduler_jobs: list[PlacedJob]
+    live: list[JobView]
+    waiting: list[_ByVerdict]
+    ended: list[_ByVerdict]
+    unanswered: Unanswered | None
+
+    def groups(self) -> list[_ByVerdict]:
+        return [_by_verdict(self.live), *self.waiting, *self.ended]
 
 
-def build(members: Members, hosts: HostMap, rules: Rules, now: float) -> ClusterView:
-    reading = members.reading
-    state = reading.state if reading else None
-    up = reading is not None and reading.stamp.failure is None and state is not None
-    join_history = JoinHistory(state.worker_events if state else ())
-    proofs = [] if up else [_proof(placed, members, rules) for placed in members.live]
-    if up:
-        live, strays = _with_an_answer(members, join_history, hosts, rules)
-    else:
-        live, strays = list(map(_unanswered, members.live, proofs, repeat(reading))), ()
-    live.sort(key=lambda view: (WORST_FIRST.index(view.verdict), view.presumed, _order(view)))
-    waiting = [_waiting(group, members, up, rules) for group in members.waiting]
-    ended = [_ended(group, join_history, rules) for group in members.ended]
-    parts = [_by_verdict(live), *waiting, *ended]
-    counts = {verdict: sum(len(part.get(verdict, ())) for part in parts) for verdict in WORST_FIRST}
-    for group, part in zip(members.waiting, waiting, strict=True):
-        for view in chain.from_iterable(part.values()) if group.left_out else ():
-            counts[view.verdict] += view.job.copies - 1
-
-    expected = [view.expected for view in live if view.expected != 0]
-    scheduler = _scheduler_state(up, counts["orphan"], proofs, members)
-    sample = next(chain(members.live, *(b.jobs for b in members.waiting + members.ended)), None)
-    engine = members.target.engine if members.target else sample.launch.engine if sample else ""
-    queues = [group.jobs[0].queue for group in members.waiting] + [p.queue for p in members.live]
-    heads = [p.job.state for p in members.scheduler_jobs if p.expected == 0]
-    queued = sum(len(group.jobs) + group.left_out for group in members.waiting)
-    registered = len(state.snapshot.workers) if state and up else 0 if scheduler == "gone" else None
+def build(members: Members, join: Join | None, inspector: Inspector, now: float) -> ClusterView:
+    """`join` is None unless its scheduler answers."""
+    judged = _judge(members, join, inspector)
+    groups, state, sample = judged.groups(), members.state, members.sample
+    scheduler = _scheduler_state(members, judged)
+    expected = [view.expected for view in judged.live if view.expected != 0]
     cluster = ClusterView(
         id=members.id,
-        engine=engine,
-        title=(state.snapshot.title if state else "")
-        or (sample.launch.title if sample else "")
-        or engine,
+        engine=members.engine,
+        title=members.title,
         target=members.target,
         scheduler=scheduler,
-        scheduler_note="" if up else _why_unanswered(reading, sample),
-        jobs=tuple(chain(*(part.get(verdict, ()) for verdict in WORST_FIRST for part in parts))),
-        live=tuple(live),
-        ended=tuple(chain(*(part["ended"] for part in ended))),
-        counts={verdict: count for verdict, count in counts.items() if count},
+        scheduler_note="" if members.is_up else _why_unanswered(members, sample),
+        jobs=tuple(chain(*(group.get(verdict, ()) for verdict in WORST_FIRST for group in groups))),
+        live=tuple(judged.live),
+        ended=tuple(chain(*(group["ended"] for group in judged.ended))),
+        counts=_counts(members, judged),
         jobs_running=len(expected),
-        jobs_queued=queued - heads.count("queued") - heads.count("held"),
-        jobs_stale=any(queue.stamp.failure for queue in queues),
+        jobs_queued=members.queued_workers,
+        jobs_stale=members.is_stale,
         workers_expected=None if None in expected else sum(filter(None, expected)),
-        workers_registered=registered,
+        workers_registered=_registered(members, scheduler),
         snapshot=state.snapshot if state else None,
-        strays=strays,
+        strays=join.strays if join else (),
         worker_events=state.worker_events if state else (),
         queue=sample.queue.ref if sample else None,
     )
-    return trends.with_trends(cluster, reading, now)._replace(sentence=sentence(cluster))
+    return trends.with_trends(cluster, members.reading, now)._replace(sentence=sentence(cluster))
+
+
+def _judge(members: Members, join: Join | None, inspector: Inspector) -> _Judged:
+    reading, rules = members.reading, inspector.rules
+    join_history = JoinHistory(members.state.worker_events if members.state else ())
+    unanswered = None
+    if reading is None:
+        live = [_not_tried(members, placed) for placed in members.live]
+    elif join is None:
+        unanswered = Unanswered(reading, members.live, members.scheduler_jobs, inspector)
+        live = unanswered.live
+    else:
+        scheduler = answering(reading, members.live, join, join_history, rules)
+        live = [with_an_answer(placed, scheduler, inspector) for placed in members.live]
+    live.sort(key=lambda view: (WORST_FIRST.index(view.verdict), view.presumed, _order(view)))
+    waiting = [_waiting(group, unanswered) for group in members.waiting]
+    ended = [_ended(group, join_history, rules) for group in members.ended]
+    return _Judged(live, waiting, ended, unanswered)
 
 
 def _order(view: JobView) -> tuple[int, str]:
     return len(view.job.id), view.job.id
 
 
-def _by_verdict(views: Sequence[JobView]) -> _ByVerdict:
+def _by_verdict(views: Iterable[JobView]) -> _ByVerdict:
     grouped: _ByVerdict = {}
     for view in views:
         grouped.setdefault(view.verdict, []).append(view)
     return grouped
 
 
-def _with_an_answer(
-    members: Members, join_history: JoinHistory, hosts: HostMap, rules: Rules
-) -> tuple[list[JobView], tuple[Worker, ...]]:
-    assert members.reading is not None
-    assert members.reading.state is not None
-    state, read_at = members.reading.state, members.reading.stamp.taken_at
-    joined = join(members.live, state.snapshot.workers, hosts)
-    lately = read_at - rules.zombie_after_seconds / 2
-    recent_joiners = sorted(
-        placed.started_at
-        for placed in members.live
-        if (share := joined.shares.get(placed.job.id))
-        and join_history.last_join_at(share.workers or share.pool[:50]) >= lately
-    )
-    answering = AnsweringScheduler(
-        state, read_at, joined, hosts, join_history, recent_joiners, rules
-    )
-    return [running(placed, answering) for placed in members.live], joined.strays
-
-
-def _proof(placed: PlacedJob, members: Members, rules: Rules) -> Proof:
-    if members.reading is None:
-        return Proof()
-    return prove_gone(placed, members.reading, members.scheduler_jobs, rules)
-
-
-def _why_unanswered(reading: SchedulerReading | None, sample: PlacedJob | None) -> str:
-    if reading is not None and reading.stamp.failure is not None:
-        return reading.stamp.failure.message
+def _why_unanswered(members: Members, sample: PlacedJob | None) -> str:
+    if members.reading is not None and members.reading.stamp.failure is not None:
+        return members.reading.stamp.failure.message
     if sample is not None and sample.target is None:
         return sample.doubt
     return "its scheduler has not been read yet"
 
 
-def _unanswered(placed: PlacedJob, proof: Proof, reading: SchedulerReading | None) -> JobView:
-    if proof.gone:
-        return verdicts.orphan(placed, proof)
-    why = _why_unanswered(reading, placed)
-    view = verdicts.unknown(placed, why, why, proof.lacking, placed.doubt * (placed.doubt != why))
+def _not_tried(members: Members, placed: PlacedJob) -> JobView:
+    why = _why_unanswered(members, placed)
+    view = verdicts.unknown(placed, why, *dict.fromkeys((why, placed.doubt)))
     if placed.target is None and not view.advice:
-        view = view._replace(advice="Name its scheduler in the script, or let the job keep a log.")
+        return view._replace(advice="Name its scheduler in the script, or let the job keep a log.")
     return view
 
 
-def _waiting(group: JobGroup, members: Members, up: bool, rules: Rules) -> _ByVerdict:
+def _waiting(group: JobGroup, unanswered: Unanswered | None) -> _ByVerdict:
     def judge() -> _ByVerdict:
         views, twin = [], None
         for placed in group.jobs:
-            if not up and members.reading and (proof := _proof(placed, members, rules)).gone:
-                views.append(verdicts.orphan(placed, proof))
-            else:
-                views.append(twin := verdicts.waiting(placed, twin))
+            view = unanswered.waiting(placed) if unanswered else None
+            if view is None:
+                view = twin = verdicts.waiting(placed, twin)
+            views.append(view)
         return _by_verdict(sorted(views, key=_order))
 
-    if up or members.reading is None:
-        return group.cached(None, judge)
-    # The oldest and the newest job stand for the rest in noticing that the proof has changed.
-    ends = group.jobs[0], group.jobs[-1]
-    stamp = members.reading.stamp
-    proofs = [bool(_proof(placed, members, rules).gone) for placed in ends]
-    return group.cached((stamp.failure, stamp.failures.bit_length(), proofs, rules), judge)
+    return group.cached(unanswered.summary_for(group.jobs) if unanswered else None, judge)
 
 
 def _ended(group: JobGroup, join_history: JoinHistory, rules: Rules) -> _ByVerdict:
     def judge() -> _ByVerdict:
         newest_first = sorted(group.jobs, key=lambda placed: placed.job.times.ended_seconds_ago)
-        return {
-            "ended": [verdicts.ended(p, join_history.has_joined(p), rules) for p in newest_first]
-        }
+        views = [verdicts.ended(one, join_history.has_joined(one), rules) for one in newest_first]
+        return {"ended": views}
 
     return group.cached((rules, join_history.is_empty), judge)
 
 
-def _scheduler_state(
-    up: bool, orphans: int, proofs: Sequence[Proof], members: Members
-) -> Literal["up", "gone", "unknown"]:
-    if up:
+def _counts(members: Members, judged: _Judged) -> dict[Verdict, int]:
+    groups = judged.groups()
+    counts = {verdict: sum(len(one.get(verdict, ())) for one in groups) for verdict in WORST_FIRST}
+    for group, views in zip(members.waiting, judged.waiting, strict=True):
+        if group.left_out:  # in a brief reading, one job stands for several
+            for view in chain.from_iterable(views.values()):
+                counts[view.verdict] += view.job.copies - 1
+    return {verdict: count for verdict, count in counts.items() if count}
+
+
+def _registered(members: Members, scheduler: str) -> int | None:
+    if members.is_up and members.state is not None:
+        return len(members.state.snapshot.workers)
+    return 0 if scheduler == "gone" else None
+
+
+def _scheduler_state(members: Members, judged: _Judged) -> Literal["up", "gone", "unknown"]:
+    if members.is_up:
         return "up"
-    kinds = Counter(
-        "none" if not p.gone else "job" if p.for_this_job_only else "all" for p in proofs
-    )
-    if kinds["all"] or (orphans and not kinds["none"]):
+    if judged.unanswered is None or members.reading is None:
+        return "unknown"
+    orphans = [views[0] for group in judged.waiting if (views := group.get("orphan"))]
+    if judged.unanswered.is_gone_for_all or _are_proven_orphans(judged.live or orphans):
         return "gone"
-    failure = members.reading.stamp.failure if members.reading else None
-    finished = members.ended and not members.live and not members.waiting
-    return (
-        "gone" if finished and failure and failure.kind in ("no-listener", "ended") else "unknown"
-    )
+    failure = members.reading.stamp.failure
+    is_finished = members.ended and not members.live and not members.waiting
+    if is_finished and failure and failure.kind in ("no-listener", "ended"):
+        return "gone"
+    return "unknown"
+
+
+def _are_proven_orphans(views: Sequence[JobView]) -> bool:
+    return bool(views) and all(view.verdict == "orphan" and not view.presumed for view in views)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from scalewatch.analysis import placement
+from scalewatch.analysis import own_logs, placement
 from scalewatch.analysis.placement import PlacedJob
 from scalewatch.model.jobs import Job
 from scalewatch.model.launches import Launch, Target
@@ -36,6 +36,7 @@ class QueueIndex:
         self.live: dict[str, list[PlacedJob]] = {}
         self.ended: dict[str, JobGroup] = {}
         self.targets: dict[str, Target] = {}
+        self.rivals: dict[str, Target] = {}  # read only to look for these jobs' workers
         self.started: list[tuple[Job, Launch]] = []
         self.scheduler_jobs_waiting: list[PlacedJob] = []
         self._waiting_targets: dict[str, Target] = {}
@@ -49,7 +50,7 @@ class QueueIndex:
                 if job.state != "ended" and not queue.ref.local:
                     others.append(job)
             elif job.state in ("running", "ended"):
-                self.started.append((placement.with_own_log(job, launch, queue), launch))
+                self.started.append((own_logs.with_redirected_log(job, launch, queue), launch))
             else:
                 if twin is None or launch is not twin.launch or job.network != twin.job.network:
                     twin = placement.place(job, launch, queue)
@@ -64,7 +65,7 @@ class QueueIndex:
         self.waits_for_resources = any(job.wants.need == "resources" for job in needing_room)
         self.jobs_with_logs = [job for job, _ in self.started if job.logs]
         all_jobs = queue.state.jobs if queue.state else ()
-        self._shared_logs = placement.shared_logs(
+        self._shared_logs = own_logs.shared_logs(
             {job.id: job for job in (*all_jobs, *self.jobs_with_logs) if job.logs}.values()
         )
 
@@ -73,15 +74,16 @@ class QueueIndex:
         if logs is self._logs:
             return
         self._logs, self.targets = logs, dict(self._waiting_targets)
-        self.live, self.ended = defaultdict(list), defaultdict(JobGroup)
+        self.live, self.ended, self.rivals = defaultdict(list), defaultdict(JobGroup), {}
         for job, launch in self.started:
-            log = placement.own_log(job, logs, self._shared_logs)
-            placed = placement.place(job, launch, self.queue, log)
+            its_logs = own_logs.logs_of(job, launch, logs, self._shared_logs)
+            placed = placement.place(job, launch, self.queue, its_logs)
             add_target(self.targets, placed.target)
-            running = job.state == "running"
-            (
-                self.live[placed.cluster_key] if running else self.ended[placed.cluster_key].jobs
-            ).append(placed)
+            if job.state == "running":
+                self.live[placed.cluster_key].append(placed)
+                add_target(self.rivals, placed.rival)
+            else:
+                self.ended[placed.cluster_key].jobs.append(placed)
 
 
 def add_target(targets: dict[str, Target], target: Target | None) -> None:

@@ -25,6 +25,7 @@ class Join(NamedTuple):
     shares: dict[str, Share]  # by job id
     strays: tuple[Worker, ...]
     loose: tuple[Worker, ...]  # every worker that is not joined exactly
+    hosts: "HostMap"
 
 
 class HostMap:
@@ -82,7 +83,7 @@ def join(jobs: Sequence[PlacedJob], workers: Sequence[Worker], hosts: HostMap) -
     strays: list[Worker] = []
     for pool_jobs, pool, match in _pools(room, loose, hosts):
         strays += _share_out(pool_jobs, pool, match, shares)
-    return Join(shares, tuple(strays), tuple(loose))
+    return Join(shares, tuple(strays), tuple(loose), hosts)
 
 
 class _Claims:
@@ -123,7 +124,8 @@ def _may_hide_workers(placed: PlacedJob) -> bool:
     job = placed.job
     if job.status.staging or job.status.down_seconds is not None:
         return False
-    logged = placed.log is not None and placed.log.worker_addresses
+    log = placed.log
+    logged = log is not None and log.worker_addresses and placed.logs.is_tied and not log.head_only
     return not (placed.launch.names or job.addresses or logged)
 
 

@@ -1,128 +1,159 @@
-"""Proof that a job's scheduler is gone. A timeout or a bare refusal is never enough."""
+"""Proof that a job's scheduler is gone. From here, a timeout or a bare refusal proves nothing."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
 
 from scalewatch.analysis.placement import PlacedJob
+from scalewatch.analysis.signs_of_life import own_dials
 from scalewatch.model.addresses import is_loopback
 from scalewatch.model.assessment import Rules
-from scalewatch.model.errors import REFUSALS
+from scalewatch.model.errors import REFUSALS, SOMETHING_ANSWERS, Failure
+from scalewatch.model.looks import Dial, Look
 from scalewatch.model.readings import SchedulerReading
 from scalewatch.model.words import long_duration
 
-_LOST_CAUSES = ("scheduler-lost", "scheduler-unreachable")
+Strength = Literal[
+    "none",
+    "presumed",
+    "inside",  # it rests on the probe, so a running job must itself be looked at
+    "firm",  # it rests on a socket table or on the batch system
+]
 
 
 class Proof(NamedTuple):
-    gone: str = ""  # the evidence; empty when there is no proof
-    lacking: str = ""  # what stands in the way of one
+    strength: Strength = "none"
+    evidence: str = ""
+    lacking: str = ""  # what stands in the way of a full proof
     for_this_job_only: bool = False
 
+    @property
+    def is_proven(self) -> bool:
+        return self.strength in ("inside", "firm")
 
-def prove_gone(
-    placed: PlacedJob, reading: SchedulerReading, scheduler_jobs: Sequence[PlacedJob], rules: Rules
-) -> Proof:
-    stamp, job = reading.stamp, placed.job
-    if stamp.failure is None or placed.doubt or placed.launch.runs_scheduler:
+
+class SilentScheduler:
+    """A scheduler that did not answer, and what its running jobs have seen of it."""
+
+    def __init__(
+        self,
+        reading: SchedulerReading,
+        live: Sequence[PlacedJob],
+        looks: Mapping[str, Look | None],
+        scheduler_jobs: Sequence[PlacedJob],
+        rules: Rules,
+    ) -> None:
+        assert reading.stamp.failure is not None
+        self._reading, self._stamp, self._rules = reading, reading.stamp, rules
+        self._failure: Failure = reading.stamp.failure
+        self._looks, self._scheduler_jobs = looks, scheduler_jobs
+        refusals = [
+            (look.at, dial)
+            for placed in live
+            if (look := looks[placed.job.id]) and not placed.doubt
+            for dial in _refusals(placed, look)
+        ]
+        self._latest_refusal = max(refusals, default=None)
+
+    @property
+    def silent_seconds(self) -> float:
+        return self._stamp.taken_at - (self._stamp.failing_since or self._stamp.taken_at)
+
+    def proof_for(self, placed: PlacedJob) -> Proof:
+        if placed.doubt or placed.launch.runs_scheduler or self._failure.kind in SOMETHING_ANSWERS:
+            return Proof()
+        if self._stamp.taken_at < placed.submitted_at:
+            return Proof(lacking="the job is newer than the last attempt to reach its scheduler")
+        proof = self._firm_proof(placed) or self._proof_from_inside(placed) or self._guess(placed)
+        if proof.strength != "none" and not self._was_alive(placed):
+            wait = long_duration(self._rules.zombie_after_seconds)
+            return Proof(
+                lacking="a hand-written job may start before its scheduler, "
+                f"so this one is an orphan only after running for {wait}"
+            )
+        return proof
+
+    def _firm_proof(self, placed: PlacedJob) -> Proof | None:
+        kind, message = self._failure
+        if kind in ("no-listener", "ended"):
+            return Proof("firm", message)
+        if kind == "no-private-listener" and placed.queue.ref.local:
+            return Proof("firm", message)
+        down_seconds = placed.job.status.down_seconds
+        is_long_down = down_seconds is not None and down_seconds >= self._rules.zombie_after_seconds
+        if kind == "vacant" and is_long_down:
+            down = long_duration(down_seconds or 0)
+            evidence = f"{message}, and this job has not been running for {down}"
+            return Proof("firm", evidence, for_this_job_only=True)
+        if kind in REFUSALS and (ended := self._ended_scheduler_job(placed)):
+            return Proof("firm", f"job {ended} ran its scheduler and has ended; {message}")
+        return None
+
+    def _proof_from_inside(self, placed: PlacedJob) -> Proof | None:
+        if is_loopback(self._reading.target.address):  # which is another address on each host
+            own = _refusals(placed, self._looks.get(placed.job.id))
+            return Proof("inside", _refused(own[0]), for_this_job_only=True) if own else None
+        if self._latest_refusal is None:
+            return None
+        looked_at, dial = self._latest_refusal
+        return Proof("inside", _refused(dial)) if looked_at >= placed.submitted_at else None
+
+    def _guess(self, placed: PlacedJob) -> Proof:
+        kind, message = self._failure
+        dials = own_dials(placed, self._looks.get(placed.job.id))
+        cut_off_for = min((dial.unreachable_seconds for dial in dials), default=0.0)
+        if cut_off_for and cut_off_for >= self._rules.zombie_after_seconds:
+            evidence = f"its scheduler has been out of its reach for {long_duration(cut_off_for)}"
+            return Proof("presumed", evidence, "the scheduler's host may come back")
+        if kind == "refused":
+            return Proof("presumed", message, "a firewall also refuses")
+        if kind == "vacant":
+            return Proof(lacking="its scheduler may be somewhere that cannot be seen from here")
+        if kind == "no-private-listener":
+            return Proof(lacking="that address means another machine to a job on another machine")
         return Proof()
-    if stamp.taken_at < placed.submitted_at:
-        return Proof(lacking="the job is newer than the last attempt to reach its scheduler")
-    # A scheduler seen before this job existed may be an earlier one at the same address.
-    seen_alive = stamp.good_at is not None and stamp.good_at >= placed.submitted_at
-    if is_loopback(reading.target.address) and not placed.queue.ref.local:
-        seen_alive = seen_alive and _had_a_worker_there(placed, reading)
-    proof = _by_the_rules(placed, reading, scheduler_jobs, rules, seen_alive)
-    registered = placed.log is not None and placed.log.has_registered and log_is_current(placed)
-    old = job.state == "running" and job.times.run_seconds >= rules.zombie_after_seconds
-    ended = stamp.failure.kind in ("ended", "vacant")
-    if proof.gone and not (placed.launch.launcher or seen_alive or registered or old or ended):
-        wait = long_duration(rules.zombie_after_seconds)
-        return Proof(
-            lacking="a hand-written job may start before its scheduler, "
-            f"so this one is an orphan only after running for {wait}"
-        )
-    return proof
 
+    def _was_alive(self, placed: PlacedJob) -> bool:
+        """Whether its scheduler is known to have existed. A launcher starts that first."""
+        if placed.launch.launcher or self._failure.kind in ("ended", "vacant"):
+            return True
+        log = placed.current_log
+        if log is not None and log.has_registered and not log.head_only:
+            return True
+        job = placed.job
+        if job.state == "running" and job.times.run_seconds >= self._rules.zombie_after_seconds:
+            return True
+        # A scheduler seen before this job existed may be an earlier one at the same address.
+        was_seen = self._stamp.good_at is not None and self._stamp.good_at >= placed.submitted_at
+        if is_loopback(self._reading.target.address) and not placed.queue.ref.local:
+            return was_seen and self._had_a_worker_of(placed)
+        return was_seen
 
-def _by_the_rules(
-    placed: PlacedJob,
-    reading: SchedulerReading,
-    scheduler_jobs: Sequence[PlacedJob],
-    rules: Rules,
-    seen_alive: bool,
-) -> Proof:
-    stamp, job = reading.stamp, placed.job
-    assert stamp.failure is not None
-    kind, message = stamp.failure
-    local = placed.queue.ref.local
-    if kind in ("no-listener", "ended") or (kind == "no-private-listener" and local):
-        return Proof(message)
-    if kind == "vacant":
-        if (
-            job.status.down_seconds is not None
-            and job.status.down_seconds >= rules.zombie_after_seconds
-        ):
-            down = long_duration(job.status.down_seconds)
-            return Proof(f"{message}, and this job has not been running for {down}", "", True)
-        return Proof(lacking="its scheduler may be somewhere that cannot be seen from here")
-    if kind not in REFUSALS:
-        return Proof()
-    refused_for = stamp.taken_at - (stamp.failing_since or stamp.taken_at)
-    if seen_alive and refused_for >= rules.grace_seconds and refused_for > 0:
-        return Proof(f"it used to answer, and has refused for {long_duration(refused_for)}")
-    if ended := _ended_scheduler_job(placed, reading, scheduler_jobs):
-        return Proof(f"job {ended} ran its scheduler and has ended; {message}")
-    if _log_ends_without_scheduler(placed):
-        return Proof(f"{message}, and this job's log ends without its scheduler", "", True)
-    if seen_alive:
-        return Proof(lacking="it counts as gone once it has refused for the whole grace period")
-    if kind == "no-private-listener":
-        return Proof(lacking="that address means another machine to a job on another machine")
-    return Proof(lacking="a firewall also refuses, so run scalewatch on the scheduler's host")
+    def _had_a_worker_of(self, placed: PlacedJob) -> bool:
+        state, log = self._reading.state, placed.current_log
+        marks = {*placed.launch.names, *(log.worker_addresses if log else ())}
+        if state is None or placed.job.state != "running" or not marks:
+            return False
+        known = [(worker.name, worker.address) for worker in state.snapshot.workers]
+        known += [(event.name, event.address) for event in state.worker_events]
+        return any(not marks.isdisjoint(pair) for pair in known)
 
-
-def _log_ends_without_scheduler(placed: PlacedJob) -> bool:
-    log = placed.log
-    if log is None or log.cause not in _LOST_CAUSES or not log_is_current(placed):
-        return False
-    # One worker's lost connection says nothing of the others, which work in silence.
-    return placed.expected == 1 or not log.workers_up
-
-
-def _ended_scheduler_job(
-    placed: PlacedJob, reading: SchedulerReading, scheduler_jobs: Sequence[PlacedJob]
-) -> str:
-    if any(
-        other.job.state != "ended" or other.job.cancelling.auto_restarts for other in scheduler_jobs
-    ):
+    def _ended_scheduler_job(self, placed: PlacedJob) -> str:
+        for other in self._scheduler_jobs:
+            if other.job.state != "ended" or other.job.cancelling.auto_restarts:
+                return ""
+        for other in self._scheduler_jobs:
+            ended_at = other.read_at - other.job.times.ended_seconds_ago
+            answered_since = (self._stamp.good_at or 0.0) > ended_at + 5
+            if not other.doubt and not answered_since and placed.submitted_at <= ended_at:
+                return other.job.id
         return ""
-    for other in scheduler_jobs:
-        ended_at = other.read_at - other.job.times.ended_seconds_ago
-        outlived = (reading.stamp.good_at or 0.0) > ended_at + 5
-        if not other.doubt and not outlived and placed.submitted_at <= ended_at:
-            return other.job.id
-    return ""
 
 
-def _had_a_worker_there(placed: PlacedJob, reading: SchedulerReading) -> bool:
-    if reading.state is None:
-        return False
-    marks = {*placed.launch.names, *(placed.log.worker_addresses if placed.log else ())}
-    known = [(w.name, w.address) for w in reading.state.snapshot.workers] if marks else []
-    known += [(event.name, event.address) for event in reading.state.worker_events] if marks else []
-    return placed.job.state == "running" and any(not marks.isdisjoint(pair) for pair in known)
+def _refusals(placed: PlacedJob, look: Look | None) -> list[Dial]:
+    return [dial for dial in own_dials(placed, look) if dial.outcome in ("refused", "no-listener")]
 
 
-def log_is_current(placed: PlacedJob) -> bool:
-    """Whether the end of its log is known, and was written by this run.
-
-    A requeued job may append to its old log, whose last words are then the previous run's.
-    """
-    log, job = placed.log, placed.job
-    if log is None or log.error or job.times.paused_seconds:
-        return False
-    if job.times.started_epoch is None or log.last_stamp_epoch is None:
-        return job.restarts == 0
-    if log.cause == "tls-clock-skew":  # its timestamps are wrong by definition
-        return job.restarts == 0
-    return log.last_stamp_epoch >= job.times.started_epoch - 2
+def _refused(dial: Dial) -> str:
+    if dial.outcome == "no-listener":
+        return f"nothing listens on port {dial.port} of {dial.origin}"
+    return f"its scheduler's address refuses a dial from {dial.origin} too"

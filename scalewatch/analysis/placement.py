@@ -2,20 +2,15 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from scalewatch.analysis.own_logs import NO_LOGS, JobLogs, current_log, last_stamp_is_from_before
 from scalewatch.model.addresses import join_address, split_address
 from scalewatch.model.jobs import Job
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.logs import LogFacts
 from scalewatch.model.readings import QueueReading, SchedulerFile
-
-# Batch systems give whole seconds, and a file server's clock is never quite theirs.
-_ROUNDING_SECONDS = 2.0
-# A file of the same name on this host would be another file.
-_NODE_LOCAL = re.compile(r"/(?:dev|proc|run)/|/(?:var/)?tmp/[^/]+$")
 
 
 class PlacedJob(NamedTuple):
@@ -26,7 +21,17 @@ class PlacedJob(NamedTuple):
     queue: QueueReading
     target: Target | None
     doubt: str = ""  # why there is no target, or why it may be the wrong one
-    log: LogFacts | None = None
+    logs: JobLogs = NO_LOGS
+    rival: Target | None = None  # the other scheduler, when its script and its log disagree
+
+    @property
+    def log(self) -> LogFacts | None:
+        """Good for a likely cause. Only `current_log` can prove anything."""
+        return self.logs.best
+
+    @property
+    def current_log(self) -> LogFacts | None:
+        return current_log(self.job, self.logs)
 
     @property
     def read_at(self) -> float:
@@ -104,68 +109,41 @@ def worker_jobs(queue: QueueReading) -> Iterable[tuple[Job, Launch | None]]:
         yield job, launch
 
 
-def with_own_log(job: Job, launch: Launch, queue: QueueReading) -> Job:
-    """Adds the file that its script redirects the worker's errors to, if this host can see it."""
-    elsewhere = job.network or queue.ref.costly_logs or queue.ref.local
-    if not launch.log_file or not job.hosts or elsewhere or _NODE_LOCAL.match(launch.log_file):
-        return job
-    return job._replace(logs=tuple(dict.fromkeys((launch.log_file, *job.logs))))
+def place(job: Job, launch: Launch, queue: QueueReading, logs: JobLogs = NO_LOGS) -> PlacedJob:
+    scripted, doubt = _scripted_address(job, launch, queue)
+    logged = _logged_address(launch, logs.best)
+    address, rival = scripted, ""
+    if logged and _vouches_for_address(job, logs):
+        address, rival, doubt = logged, "" if doubt else scripted, ""
+    elif logged and not scripted:
+        address, doubt = logged, "its log names a scheduler, but perhaps another run's"
+    elif logged:
+        rival = logged
+
+    def target_at(address: str) -> Target | None:
+        network = "" if launch.everywhere else job.network
+        return Target(launch.engine, address, network, launch.options) if address else None
+
+    rival_target = None if rival == address else target_at(rival)
+    return PlacedJob(job, launch, queue, target_at(address), doubt, logs, rival_target)
 
 
-def shared_logs(jobs: Iterable[Job]) -> set[str]:
-    counts = Counter(path for job in jobs for path in job.logs)
-    return {path for path, count in counts.items() if count > 1}
-
-
-def own_log(job: Job, logs: Mapping[str, LogFacts], shared: set[str]) -> LogFacts | None:
-    """The most telling of the logs that this run of this job, and no other, writes."""
-    candidates = [
-        logs[path]
-        for path in job.logs
-        if path in logs and path not in shared and not _predates(logs[path], job)
-    ]
-    # One stream can show the join while the other ends in the retries that led to it.
-    if any(log.has_registered for log in candidates):
-        candidates = [
-            log
-            for log in candidates
-            if log.has_registered or log.fatal or log.cause != "scheduler-unreachable"
-        ]
-    return max(
-        candidates,
-        key=lambda log: (bool(log.cause or log.has_registered), bool(log.last_lines)),
-        default=None,
-    )
-
-
-def _predates(log: LogFacts, job: Job) -> bool:
-    if log.modified_epoch is None or job.times.started_epoch is None or not log.last_lines:
-        return False
-    return log.modified_epoch < job.times.started_epoch - _ROUNDING_SECONDS
-
-
-def place(job: Job, launch: Launch, queue: QueueReading, log: LogFacts | None = None) -> PlacedJob:
+def _scripted_address(job: Job, launch: Launch, queue: QueueReading) -> tuple[str, str]:
+    """The address, and why it is missing or may be the wrong one."""
     assert queue.state is not None
-    address, doubt = launch.address, ""
-    if not address and launch.scheduler_file:
-        address, doubt = _filed_address(job, launch, queue.state.files.get(launch.scheduler_file))
-    elif not address:
-        doubt = "its script does not spell out its scheduler's address"
-    if (logged := _logged_address(launch, log)) and not _last_words_predate(log, job):
-        address, doubt = logged, ""
-    elif logged and logged != address:
-        # Or the node keeps another time zone, and the log is right: neither can be relied on.
-        address, doubt = address or logged, "its log names a scheduler, perhaps an earlier run's"
-    network = "" if launch.everywhere else job.network
-    target = Target(launch.engine, address, network, launch.options) if address else None
-    return PlacedJob(job, launch, queue, target, doubt, log)
+    if launch.address:
+        return launch.address, ""
+    if launch.scheduler_file:
+        return _filed_address(job, launch, queue.state.files.get(launch.scheduler_file))
+    return "", "its script does not spell out its scheduler's address"
 
 
-def _last_words_predate(log: LogFacts | None, job: Job) -> bool:
-    """As in an appended log, to which this run has so far added only lines without a time."""
-    if log is None or log.last_stamp_epoch is None or job.times.started_epoch is None:
+def _vouches_for_address(job: Job, logs: JobLogs) -> bool:
+    log = logs.best
+    if log is None or not logs.is_tied or last_stamp_is_from_before(log, job):
         return False
-    return log.last_stamp_epoch < job.times.started_epoch - _ROUNDING_SECONDS
+    # The head of a long log is this run's too, unless the job has run before.
+    return not (log.head_only and job.restarts)
 
 
 def _logged_address(launch: Launch, log: LogFacts | None) -> str:

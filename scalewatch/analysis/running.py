@@ -1,19 +1,19 @@
-"""The verdict on a running job whose scheduler answers. The first rule that fits wins."""
+"""The verdict on a running job whose scheduler answers. The first rule that fits wins.
+
+Nothing is made cleanable or releasable here: see `clearance`.
+"""
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from scalewatch.analysis import causes
-from scalewatch.analysis.join import HostMap, Join, Share
+from scalewatch.analysis.join import Join, Share
 from scalewatch.analysis.join_history import JoinHistory
-from scalewatch.analysis.orphans import log_is_current
 from scalewatch.analysis.placement import PlacedJob
 from scalewatch.analysis.verdicts import (
-    cleanable_if_allowed,
     diagnosed,
     log_advice,
-    obstacle_to_ending,
     plain_view,
     queue_unread,
     unknown,
@@ -21,7 +21,7 @@ from scalewatch.analysis.verdicts import (
 )
 from scalewatch.model.addresses import is_loopback
 from scalewatch.model.assessment import JobView, Rules, Verdict
-from scalewatch.model.readings import SchedulerState
+from scalewatch.model.readings import SchedulerReading, SchedulerState
 from scalewatch.model.words import listing, long_duration, plural
 
 SILENT_SECONDS = 60.0
@@ -32,17 +32,37 @@ _MATCH_WORDS = {"exact": "exactly", "host": "by host only", "count": "by numbers
 class AnsweringScheduler(NamedTuple):
     """A scheduler that answers, and how its workers were joined."""
 
+    reading: SchedulerReading
     state: SchedulerState
     read_at: float
     join: Join
-    hosts: HostMap
     join_history: JoinHistory
     recent_joiners: Sequence[float]  # when they started, sorted, for jobs that joined lately
     rules: Rules
 
 
+def answering(
+    reading: SchedulerReading,
+    live: Sequence[PlacedJob],
+    join: Join,
+    join_history: JoinHistory,
+    rules: Rules,
+) -> AnsweringScheduler:
+    assert reading.state is not None
+    read_at = reading.stamp.taken_at
+    lately = read_at - rules.zombie_after_seconds / 2
+    recent_joiners = sorted(
+        placed.started_at
+        for placed in live
+        if (share := join.shares.get(placed.job.id))
+        and join_history.last_join_at(share.workers or share.pool[:50]) >= lately
+    )
+    return AnsweringScheduler(
+        reading, reading.state, read_at, join, join_history, recent_joiners, rules
+    )
+
+
 def running(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
-    """The verdict on a running job whose scheduler answers."""
     share = scheduler.join.shares.get(placed.job.id, Share())
     if placed.expected == 0:
         return plain_view(placed, "working", "runs the scheduler")
@@ -94,9 +114,8 @@ def _registered(placed: PlacedJob, share: Share, scheduler: AnsweringScheduler) 
         )
         return view("working", next((w.note for w in workers if w.note and share.peers == 1), why))
     since = max(scheduler.state.idle_since.get(w.address, scheduler.read_at) for w in suspects)
-    idle = view("idle", "no tasks")._replace(idle_since=since)
-    obstacle = obstacle_to_ending(idle) or _release_obstacle(placed, share, scheduler, expected)
-    return idle._replace(releasable=not obstacle, kept_because=obstacle)
+    obstacle = _release_obstacle(placed, share, scheduler, expected)
+    return view("idle", "no tasks")._replace(idle_since=since, kept_because=obstacle)
 
 
 def _release_obstacle(
@@ -145,11 +164,11 @@ def _absent(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
     elif placed.launch.runs_scheduler:
         view = diagnosed(plain_view(placed, "partial", "runs the scheduler, but no worker", absent))
     elif fatal and not doubt:
-        view = cleanable_if_allowed(with_cause_as_why(plain_view(placed, "zombie", "", absent)))
+        view = with_cause_as_why(plain_view(placed, "zombie", "", absent))
     elif not doubt and _is_overdue(placed, missing_for, scheduler):
         why = f"presumed dead: no worker for {long_duration(missing_for)}"
-        view = cleanable_if_allowed(diagnosed(plain_view(placed, "zombie", why, absent)))
-        view = view._replace(presumed=True)
+        view = diagnosed(plain_view(placed, "zombie", why, absent))
+        view = view._replace(presumed=True, unproven="nothing shows that it will never join")
     elif has_joined and missing_for < rules.grace_seconds:
         view = diagnosed(plain_view(placed, "starting", "its worker left, and may be restarting"))
     else:
@@ -162,13 +181,13 @@ def _absent(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
 
 
 def _is_fatal(placed: PlacedJob) -> bool:
-    return causes.decide(placed.job, placed.log if log_is_current(placed) else None).fatal
+    return causes.decide(placed.job, placed.current_log).fatal
 
 
 def _zombie_doubt(placed: PlacedJob, scheduler: AnsweringScheduler, fatal: bool) -> str:
     """Why a worker of this job might be at work after all."""
     hosts = placed.job.hosts
-    if not all(scheduler.hosts.is_elsewhere(worker, hosts) for worker in scheduler.join.loose):
+    if not all(scheduler.join.hosts.is_elsewhere(worker, hosts) for worker in scheduler.join.loose):
         count = plural(len(scheduler.join.loose), "registered worker")
         return f"not a zombie while {count} cannot be tied to a job"
     assert placed.target is not None

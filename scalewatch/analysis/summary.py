@@ -17,6 +17,8 @@ def sentence(cluster: ClusterView) -> str:
     counts = cluster.counts
     if orphans := counts.get("orphan"):
         verb = "has" if orphans == 1 else "have"
+        if cluster.scheduler != "gone":
+            return f"Its scheduler seems to be gone; {plural(orphans, 'job')} may be of no use."
         return f"Its scheduler is gone; {plural(orphans, 'job')} {verb} nothing left to work for."
     if counts.keys() == {"ended"} and cluster.scheduler != "up":
         return "All of its jobs have ended."

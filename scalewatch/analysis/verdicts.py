@@ -78,26 +78,33 @@ def waiting(placed: PlacedJob, twin: JobView | None = None) -> JobView:
         return tuple.__new__(JobView, (job, *twin[1:]))
     why = job.status.reason or job.state
     if job.times.start_in_seconds is not None:
-        why += f"; expected to start by {clock_time(placed.read_at + job.times.start_in_seconds)}"
+        starts_at = placed.read_at + job.times.start_in_seconds
+        why += f"; expected to start by {clock_time(starts_at, placed.read_at)}"
     view = plain_view(placed, "held" if job.state == "held" else "queued", why)
     return diagnosed(view) if job.status.cause else view
 
 
-def orphan(placed: PlacedJob, proof: Proof) -> JobView:
-    if placed.queue.stamp.failure:
-        return queue_unread(placed)
-    why = "its scheduler is gone" + "; it is already ending" * placed.job.status.leaving
-    view = plain_view(placed, "orphan", why, proof.gone)
-    if placed.job.state == "running" or placed.job.status.cause:
+def orphan(placed: PlacedJob, proof: Proof, gone_seconds: float) -> JobView:
+    job = placed.job
+    why = "its scheduler is gone" if proof.is_proven else "its scheduler seems to be gone"
+    if job.status.leaving:
+        why += "; it is already ending"
+    view = plain_view(placed, "orphan", why, proof.evidence)
+    if job.state == "running" or job.status.cause:
         view = diagnosed(view)
-    if placed.job.state == "running":
-        last_heard = placed.log.modified_epoch if placed.log and placed.log.has_registered else None
-        # Only a measure of waste: nothing is decided by it.
-        since_joined = placed.read_at - last_heard if last_heard else placed.job.times.run_seconds
-        view = view._replace(
-            without_worker_seconds=max(0, min(since_joined, view.job.times.run_seconds))
-        )
-    return cleanable_if_allowed(view)
+    return view._replace(
+        presumed=not proof.is_proven,
+        unproven=proof.lacking,
+        gone_seconds=gone_seconds,
+        without_worker_seconds=_seconds_since_last_heard(placed),
+    )
+
+
+def _seconds_since_last_heard(placed: PlacedJob) -> float:
+    log, run_seconds = placed.log, placed.job.times.run_seconds
+    if log is None or not log.has_registered or not log.modified_epoch:
+        return run_seconds
+    return max(0.0, min(placed.read_at - log.modified_epoch, run_seconds))
 
 
 def unknown(placed: PlacedJob, why: str, *evidence: str) -> JobView:
@@ -108,27 +115,6 @@ def queue_unread(placed: PlacedJob) -> JobView:
     failure = placed.queue.stamp.failure
     why = f"{placed.queue.ref.name} cannot be read, so it may have ended"
     return plain_view(placed, "unknown", why, failure.message if failure else "")
-
-
-def obstacle_to_ending(view: JobView) -> str:
-    """What keeps scalewatch from ending a job on its own judgement."""
-    job, launch = view.job, view.launch
-    if not job.own:
-        return "it is not yours"
-    if job.status.leaving:
-        return "it is already ending"
-    if launch.runs_scheduler:
-        return "it also runs the scheduler"
-    if not launch.worker_only:
-        return f"it does other work too{launch.other_work and ': '}{launch.other_work}"
-    return job.cancelling.forbidden
-
-
-def cleanable_if_allowed(view: JobView) -> JobView:
-    obstacle = obstacle_to_ending(view)
-    if not obstacle and view.verdict == "zombie" and view.launch.on_cancel == "hangs-owner":
-        obstacle = "cancelling it would leave its controller waiting for ever"
-    return view._replace(cleanable=not obstacle, kept_because=obstacle)
 
 
 def log_advice(placed: PlacedJob) -> str:

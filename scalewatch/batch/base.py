@@ -9,6 +9,7 @@ from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Node, Presence, Queue, QueueRef, Script
 from scalewatch.model.launches import Target
 from scalewatch.model.logs import LogText
+from scalewatch.model.looks import Look, LookRequest, Step
 from scalewatch.model.relay import Relay
 from scalewatch.settings import Settings
 
@@ -58,6 +59,17 @@ class BatchSystem(ABC):
 
     def list_nodes(self, ref: QueueRef) -> tuple[Node, ...]:
         return ()
+
+    def look_inside(self, request: LookRequest) -> dict[str, Look]:
+        """For a queue that `can_probe`: what these jobs are doing on that host, by id."""
+        raise SourceError("its batch system offers no way in")
+
+    def end_looks(self) -> None:  # noqa: B027
+        """Ends whatever `look_inside` has kept open for the next look."""
+
+    def list_steps(self, ref: QueueRef) -> dict[str, tuple[Step, ...]]:
+        """For a queue that `has_steps`: by job id, all but the job's script and our own probes."""
+        raise SourceError("its steps cannot be listed")
 
     def relay(self, target: Target) -> Relay | None:
         """A way into the `network` that this system's jobs name."""

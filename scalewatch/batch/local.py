@@ -12,6 +12,9 @@ from scalewatch.host.private import host_name
 from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Presence, Queue, QueueRef, Resources, Script, Status, Times
+from scalewatch.model.launches import Target
+from scalewatch.model.looks import Look, LookRequest
+from scalewatch.model.relay import Relay
 from scalewatch.settings import Settings
 
 if TYPE_CHECKING:
@@ -45,9 +48,8 @@ class Local(BatchSystem):
         mark = self.settings.sandbox_mark
         busy, quiet = (1.0, 2.0) if mark else (3.0, 15.0)
         query = f"{self.settings.user} {mark}"
-        return Presence(
-            (QueueRef("local", "local", query, busy, quiet, controller=False, local=True),)
-        )
+        ref = QueueRef("local", "local", query, busy, quiet, controller=False, local=True)
+        return Presence((ref._replace(can_probe=True),))
 
     def list_jobs(self, ref: QueueRef, *, fresh: bool) -> Queue:
         commands = {} if self.settings.user else dict(_worker_commands())
@@ -79,6 +81,16 @@ class Local(BatchSystem):
         if any(job.script_key not in self._scripts for job in jobs):
             self.list_jobs(ref, fresh=True)
         return {job.script_key: self._scripts.get(job.script_key, "it has ended") for job in jobs}
+
+    def look_inside(self, request: LookRequest) -> dict[str, Look]:
+        from scalewatch.batch.probe.here import look_here
+
+        return look_here(request)
+
+    def relay(self, target: Target) -> Relay | None:
+        from scalewatch.batch import containers
+
+        return containers.relay_to(target)
 
     def cancel(self, ref: QueueRef, jobs: Sequence[Job], reason: str) -> dict[str, str]:
         import psutil
@@ -164,6 +176,8 @@ def _handle(process: "psutil.Process") -> str:
 def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
     import psutil
 
+    from scalewatch.batch import containers
+
     tree = [process, *process.children(recursive=True)]
     endpoints, logs = set(), []
     for member in tree:
@@ -186,6 +200,7 @@ def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
         folder=sanitize(process.cwd(), 4096),
         hosts=(host,),
         addresses=tuple(sorted(endpoints)),
+        network=containers.network_of(process.pid),
         variables=(
             ("HOSTNAME", host),
             *((n, sanitize(env[n])) for n in ("HOME", "USER") if n in env),

@@ -90,20 +90,12 @@ class _Guard:
         return _only(self._policy.cluster, self._monitor.assessment)
 
     def _notice_failure(self, assessment: Assessment) -> None:
-        self._monitor_failure = self._monitor_failure or _failure_in(assessment)
+        self._monitor_failure = self._monitor_failure or assessment.bug
 
     def _tell(self, outcome: Outcome) -> None:
         for line in describe_outcome(outcome):
             say(line)
         self._actions_code = exits.worst(self._actions_code, exits.for_outcome(outcome))
-
-
-def _failure_in(assessment: Assessment) -> str:
-    """How the monitor itself failed, if it did."""
-    # When the analysis fails, the assessment holds nothing but a note that says so.
-    if assessment.settled and not assessment.looked_for:
-        return "; ".join(assessment.notes)
-    return ""
 
 
 def _duration(flags: Mapping[str, Any], name: str) -> float:

@@ -64,13 +64,19 @@ class Keeper:
                 stderr=log,
                 preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL)),
             )
+            # A log proves something of a job only if its name holds the job's id.
+            os.rename(log.name, _log_name(name, self.workers[name]))
+
+    def log_of(self, name: str) -> str:
+        with open(_log_name(name, self.workers[name]), errors="replace") as log:
+            return log.read()
 
     async def until(self, condition: Callable[[], bool], what: str) -> None:
         ends_at = time.monotonic() + _START_SECONDS
         while not condition():
             for name, worker in self.workers.items():
                 if worker.poll() is not None:
-                    last_words = _log_of(name).strip().rpartition("\n")[2]
+                    last_words = self.log_of(name).strip().rpartition("\n")[2]
                     raise RuntimeError(f"worker {name} exited: {last_words}")
             if time.monotonic() > ends_at:
                 raise RuntimeError(f"{what} took over {_START_SECONDS:g} s")
@@ -94,9 +100,8 @@ class Keeper:
         self.end()
 
 
-def _log_of(name: str) -> str:
-    with open(f"{name}.log", errors="replace") as log:
-        return log.read()
+def _log_name(name: str, worker: "subprocess.Popen[bytes]") -> str:
+    return f"{name}-{worker.pid}.log"
 
 
 async def _stage(keeper: Keeper) -> None:
@@ -114,7 +119,7 @@ async def _stage(keeper: Keeper) -> None:
     client = await Client(main.address, asynchronous=True)
     feeders = [asyncio.create_task(_keep_busy(client, main, name)) for name in (*BUSY, "slow")]
     prompt = [name for name in keeper.workers if name != "slow"]
-    await keeper.until(lambda: all("Registered to" in _log_of(n) for n in prompt), "joining")
+    await keeper.until(lambda: all("Registered to" in keeper.log_of(n) for n in prompt), "joining")
 
     tell("step", "cutting one worker's connection, and ending another's scheduler")
     for scheduler, name in ((main, "cut-off"), (doomed, "forgotten")):

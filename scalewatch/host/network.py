@@ -12,6 +12,9 @@ from scalewatch.model.errors import SourceError
 _LOOKUP_SECONDS = 3.0
 _REMEMBER_SECONDS = 300.0
 _BRIDGE_PREFIXES = ("docker", "br-", "virbr", "cni", "podman", "lxcbr", "lxdbr", "veth")
+_LISTEN = "0A"
+# 127.0.0.1 and ::1, as a little-endian kernel prints them.
+_LOOPBACK_IN_HEX = ("0100007F", "00000000000000000000000001000000")
 _resolved: dict[str, tuple[float, tuple[str, ...]]] = {}
 
 
@@ -62,15 +65,16 @@ def is_this_machine(host: str) -> bool:
     return all(ip in own or ipaddress.ip_address(ip).is_loopback for ip in resolve(host))
 
 
-def is_listening(port: int) -> bool:
+def is_listening(port: int, *, beyond_loopback: bool = False) -> bool:
     """Whether any process on this machine listens on `port`. True when that cannot be told."""
     suffix, tables_read = f":{port:04X}", 0
     # psutil would also walk every process's open files, which is slow on a login node.
     for table in ("/proc/net/tcp", "/proc/net/tcp6"):
         try:
             with open(table) as rows:
-                for row in rows:
-                    if suffix in row and (f := row.split())[1].endswith(suffix) and f[3] == "0A":
+                for _, near, _, state, *_ in (row.split() for row in rows if suffix in row):
+                    is_passed_over = beyond_loopback and near.partition(":")[0] in _LOOPBACK_IN_HEX
+                    if near.endswith(suffix) and state == _LISTEN and not is_passed_over:
                         return True
             tables_read += 1
         except OSError:
@@ -78,9 +82,15 @@ def is_listening(port: int) -> bool:
     return tables_read == 0
 
 
+def _has_listener(host: str, port: int) -> bool:
+    """A stranger on loopback alone cannot be the scheduler of a real address."""
+    is_real = not any(map(_means_here_everywhere, resolve(host)))
+    return is_listening(port, beyond_loopback=is_real)
+
+
 def missing_listener(host: str, port: int) -> SourceError | None:
     """The proof that nothing listens there, which only this machine's socket table can give."""
-    if not is_this_machine(host) or is_listening(port):
+    if not is_this_machine(host) or _has_listener(host, port):
         return None
     own = own_addresses()
     # A host's own name often resolves to loopback on that host alone; it is still unique.
@@ -101,6 +111,8 @@ def connect(host: str, port: int, timeout_seconds: float) -> socket.socket:
             return socket.create_connection((ip, port), timeout_seconds)
         except OSError as error:
             errors.append(error)
+    if is_this_machine(host) and _has_listener(host, port):
+        raise SourceError(f"{where} has a listener, but it lets no connection in", "listening")
     others = [error for error in errors if error.errno != errno.ECONNREFUSED]
     if not others:
         raise missing_listener(host, port) or SourceError(

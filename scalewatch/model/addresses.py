@@ -19,6 +19,15 @@ def split_address(address: str) -> tuple[str, str, int | None]:
     return scheme.lower(), host.lower(), int(port) if port else None
 
 
+def endpoint_of(address: str) -> tuple[str, int] | None:
+    """Its host and port, if it has both."""
+    try:
+        _, host, port = split_address(address)
+    except ValueError:
+        return None
+    return None if port is None else (host, port)
+
+
 def host_and_port(host: str, port: int | None) -> str:
     return (f"[{host}]" if ":" in host else host) + ("" if port is None else f":{port}")
 

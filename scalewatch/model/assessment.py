@@ -24,6 +24,7 @@ Fact = str | int | float | bool | list[str] | None
 class Rules(NamedTuple):
     grace_seconds: float = 120.0
     zombie_after_seconds: float = 1800.0
+    no_probe_because: str = ""
 
 
 class JobView(NamedTuple):
@@ -49,9 +50,11 @@ class JobView(NamedTuple):
     log: LogFacts | None = None  # its own log's; never a shared one's
     read_at: float = 0.0  # of the queue reading that `job` is from
     awaiting_queue: bool = False  # its worker has just left, and it has probably ended too
+    needs_look: bool = False  # it cannot be judged from outside
     seen_inside: str = ""  # what the probe saw in it, or why it could not look
     other_work: str = ""  # what it does besides its workers, which ending it would lose
     unproven: str = ""  # for a presumed job, what is missing from a proof
+    needs_a_person: bool = False  # presumed on so little that no flag may take it
     gone_seconds: float = 0.0  # for an orphan, how long its scheduler has been seen not to answer
     ended_by_us: bool = False  # the action log shows that scalewatch ended it
 
@@ -132,6 +135,7 @@ class Assessment(NamedTuple):
     looked_for: tuple[str, ...] = ()  # one line for each place that was searched
     notes: tuple[str, ...] = ()  # what is left out or not working, short of a failed source
     settled: bool = True  # every source has answered or failed at least once
+    bug: str = ""  # how scalewatch itself is failing, if it is
 
 
 class Check(NamedTuple):

@@ -10,6 +10,7 @@ FailureKind = Literal[
     "ended",  # whatever ran the scheduler has ended, nothing restarts it, and it does not answer
     "vacant",  # nothing visible holds the address, and it does not answer
     # These prove nothing.
+    "listening",  # the dial failed, but this machine's socket table shows a listener
     "timeout",
     "dns",
     "tls",
@@ -18,9 +19,11 @@ FailureKind = Literal[
     "limit",
     "usage",
     "unconfigured",  # its commands are installed, but nobody has set it up here
+    "bug",  # in scalewatch itself
     "other",
 ]
 REFUSALS = ("refused", "no-listener", "no-private-listener")
+SOMETHING_ANSWERS = ("listening", "tls", "auth", "protocol", "limit")
 
 
 class Failure(NamedTuple):

@@ -134,6 +134,8 @@ class QueueRef(NamedTuple):
     costly_logs: bool = False  # so is each log read
     reports_changes: bool = False  # the adapter can tell for free that the queue changed
     local: bool = False  # its jobs run on this machine
+    can_probe: bool = False  # the adapter can look inside a running job
+    has_steps: bool = False  # more can be started in a running job, and the adapter lists that
     speculative: bool = False  # nobody asked for it, and it may hold nothing of ours
     exclude_directive: str = ""  # the job-script line that avoids "{nodes}"
     log_advice: str = ""  # the job-script line that turns logging on

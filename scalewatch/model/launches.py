@@ -36,8 +36,10 @@ class Launch(NamedTuple):
     per: Literal["job", "task", "node"] = "job"  # what `workers` is counted by
     reserved: int = 0  # tasks or nodes that run the scheduler or the client instead
 
-    worker_only: bool = False
-    other_work: str = ""  # what else it runs, in a few words and never a command line
+    worker_only: bool = False  # once its workers have started, only plain set-up is to come
+    other_work: str = ""  # or what is, in a few words and never a command line
+    prologue: str = ""  # likewise, what comes before its workers that is not plain set-up
+    steps: tuple[str, ...] = ()  # the names of the job steps that its workers run in
     runs_scheduler: bool = False
     on_cancel: Literal["ends", "replaced", "hangs-owner"] = "ends"  # while its scheduler lives
     planned_restarts: bool = False  # its workers leave on purpose, as with --lifetime

@@ -6,6 +6,7 @@ from scalewatch.model.errors import Failure
 from scalewatch.model.jobs import Job, Node, QueueRef
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.logs import LogFacts
+from scalewatch.model.looks import Look
 from scalewatch.model.workers import SchedulerSnapshot, TaskSample
 
 REMEMBER_SECONDS = 3600.0
@@ -94,3 +95,4 @@ class Readings(NamedTuple):
     named: tuple[Target, ...] = ()  # schedulers that the user or their settings name
     nodes: tuple[Node, ...] = ()  # read only while an idle job might block a queued one
     tasks: tuple[tuple[str, TaskSample], ...] = ()  # by Target.key
+    looks: tuple[tuple[str, Look], ...] = ()  # by job id

@@ -33,24 +33,34 @@ class LogSource(Source[QueueLogs]):
     ) -> None:
         super().__init__(folder, "logs", queue.name, QueueLogs)
         self._adapters, self._history, self._queue = adapters, history, queue
-        self.jobs: Sequence[Job] = ()  # the worker jobs that have started
-        self.healthy_ids: frozenset[str] = frozenset()  # those whose workers are all accounted for
-        self.short_lived: Sequence[str] = ()
-        self.must_read: frozenset[str] = frozenset()
+        self._jobs: Sequence[Job] = ()
+        self._short_lived: Sequence[str] = ()
+        self._healthy_ids: frozenset[str] = frozenset()
         self._spent_seconds = 0.0
         self._checked_at: dict[str, float] = {}
+
+    def follow(self, jobs: Sequence[Job], short_lived: Sequence[str]) -> None:
+        """The worker jobs that have started, and other logs that may soon be deleted."""
+        self._jobs, self._short_lived = jobs, short_lived
+
+    def follow_verdicts(self, healthy_ids: frozenset[str]) -> None:
+        """The jobs whose workers are all accounted for."""
+        self._healthy_ids = healthy_ids
+        if self.is_outdated():
+            self.wake.set()
 
     def _wanted(self) -> list[tuple[Job, str]]:
         state, costly = self.value or NO_LOGS, self._queue.ref.costly_logs
         finished = set(state.finished)
         return [
             (job, path)
-            for job in self.jobs
-            if not (costly and job.id in self.healthy_ids)
+            for job in self._jobs
+            if not (costly and job.id in self._healthy_ids)
             for path in job.logs
             if (job.state == "ended" and path not in finished)
             or (
-                job.state != "ended" and (job.id not in self.healthy_ids or path not in state.facts)
+                job.state != "ended"
+                and (job.id not in self._healthy_ids or path not in state.facts)
             )
         ]
 
@@ -59,15 +69,15 @@ class LogSource(Source[QueueLogs]):
         if self._queue.ref.costly_logs:
             return False
         facts = (self.value or NO_LOGS).facts
-        paths = (path for job in self.jobs for path in job.logs)
-        return any(path not in facts for path in (*paths, *self.short_lived))
+        paths = (path for job in self._jobs for path in job.logs)
+        return any(path not in facts for path in (*paths, *self._short_lived))
 
     def shortest_pause(self) -> float:
         shortest = _COSTLY_SECONDS if self._queue.ref.costly_logs else _SHORTEST_SECONDS
         return min(shortest, self._adapters.settings.interval_seconds or shortest)
 
     def usual_pause(self) -> float:
-        if self.short_lived:
+        if self._short_lived:
             return _SHORTEST_SECONDS
         if not (count := len(self._wanted())):
             return _QUIET_SECONDS
@@ -75,11 +85,11 @@ class LogSource(Source[QueueLogs]):
         return max(self.shortest_pause(), _IN_DOUBT_SECONDS, min(light, 60.0))
 
     def fetch(self, now: float, fresh: bool) -> QueueLogs:
-        before = self.value or QueueLogs(self._history.logs(now) if self.jobs else {}, (), {})
-        claimed = {path: job for job in self.jobs for path in job.logs}
+        before = self.value or QueueLogs(self._history.logs(now) if self._jobs else {}, (), {})
+        claimed = {path: job for job in self._jobs for path in job.logs}
         unclaimed = {
             path: seen_at
-            for path, seen_at in (before.unclaimed | dict.fromkeys(self.short_lived, now)).items()
+            for path, seen_at in (before.unclaimed | dict.fromkeys(self._short_lived, now)).items()
             if path not in claimed and now - seen_at < _UNCLAIMED_SECONDS
         }
         facts = {p: log for p, log in before.facts.items() if p in claimed or p in unclaimed}
@@ -112,8 +122,8 @@ class LogSource(Source[QueueLogs]):
         self, facts: dict[str, LogFacts], fresh: bool, claimed: dict[str, Job]
     ) -> list[tuple[str, Job | None]]:
         if fresh:
-            return [(path, job) for path, job in claimed.items() if job.id in self.must_read]
-        wanted: dict[str, Job | None] = {path: claimed.get(path) for path in self.short_lived}
+            return [(path, job) for path, job in claimed.items() if job.id in self.job_ids]
+        wanted: dict[str, Job | None] = {path: claimed.get(path) for path in self._short_lived}
         wanted.update((path, job) for job, path in self._wanted())
         turns = sorted(
             wanted.items(), key=lambda item: (item[0] in facts, self._checked_at.get(item[0], 0.0))

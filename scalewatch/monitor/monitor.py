@@ -1,44 +1,46 @@
-"""The monitor: polls every source in a thread of its own, and keeps the assessment current."""
+"""The monitor: keeps the assessment current, and takes the fresh readings that actions need."""
 
 import sys
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING
 
 from scalewatch.analysis.assess import Assessor
-from scalewatch.model.assessment import Assessment, ClusterView, JobView
+from scalewatch.model.assessment import Assessment, ClusterView, JobView, SourceStatus
 from scalewatch.model.errors import UsageError, describe_bug
 from scalewatch.model.workers import TaskSample
+from scalewatch.monitor import look_plans
 from scalewatch.monitor.adapters import Adapters
+from scalewatch.monitor.look_plans import ClusterLook
 from scalewatch.monitor.overview import with_overview
+from scalewatch.monitor.polling import Pollers, update_all
 from scalewatch.monitor.queues import QueueSource
-from scalewatch.monitor.source import Freshness, Source
+from scalewatch.monitor.source import Freshness
 from scalewatch.monitor.source_set import SourceSet
 from scalewatch.settings import Settings
 
+if TYPE_CHECKING:
+    from scalewatch.monitor.looks import LookSource
+
 _GATHER_SECONDS = 0.05  # after the first frame, readings that come together are assessed together
-_HEAD_START_SECONDS = 0.03
-_FIRST_FRAME_SECONDS = 0.25
-_UNASKED_SECONDS = 0.5  # how long a command waits for a system that nobody asked for
 _SWEEP_SECONDS = 3600.0
 
 
 class Monitor:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, adapters: Adapters | None = None) -> None:
         self.settings = settings
-        self.adapters = Adapters(settings)
+        self.adapters = adapters or Adapters(settings)
         self.assessment = Assessment(time.time(), settled=False)
-        self._assessor = Assessor(settings.rules)
-        self._source_set = SourceSet(self.adapters, self._assessor)
-        self.folder = self._source_set.folder
         self.acted_at: dict[str, float] = {}  # when jobs of a live cluster were last ended
+        self._assessor = Assessor(settings.rules)
+        self._sources = SourceSet(self.adapters, self._assessor)
+        self.folder = self._sources.folder
         self._lock = threading.RLock()
-        self._assessed: list[object] = []
+        self._assessed: list[object] = []  # the readings behind `assessment`
         self._subscribers: list[Callable[[Assessment], None]] = []
-        self._polled: set[Source[Any]] = set()
-        self._asked = threading.Event()
         self._changed, self._closed = threading.Event(), threading.Event()
+        self._pollers = Pollers(self._changed.set, next(iter(self._sources.presences), None))
 
     def subscribe(self, callback: Callable[[Assessment], None]) -> None:
         """`callback` gets each new assessment, in a background thread."""
@@ -49,122 +51,53 @@ class Monitor:
         sys.setswitchinterval(0.001)
         self._changed.set()
         threading.Thread(target=self._keep_assessing, name="assess", daemon=True).start()
-        # The controller's answer is the longest wait, so nothing else loads until it is asked.
-        self._asked.wait(_HEAD_START_SECONDS)
-        self._asked.set()
+        self._pollers.give_head_start()
 
     def close(self) -> None:
         self._closed.set()
         self._changed.set()
-        for source in self._polled:
-            source.wake.set()
+        self._pollers.close()
         self.adapters.close()
 
     def refresh(self) -> None:
         """Early readings of everything, as far as the shortest cadence allows."""
-        for source in self._polled:
-            source.request_reading(time.time())
+        self._pollers.request_readings()
 
     def awaited(self) -> list[str]:
         """What is being read right now."""
         with self._lock:
-            asking = [source for source in self._source_set.sources() if source.is_asking()]
+            asking = [source for source in self._sources.all() if source.is_asking()]
         return sorted({source.label.removeprefix("find-") for source in asking})
-
-    def _keep_assessing(self) -> None:
-        swept_at = time.monotonic() - _SWEEP_SECONDS + 10
-        while self._changed.wait():
-            if self._closed.wait(_GATHER_SECONDS if self.assessment.settled else 0):
-                return
-            self._changed.clear()
-            try:
-                assessment = self._assess()
-            except Exception as error:
-                # No verdict outlives the analysis that stood behind it.
-                assessment = self.assessment = Assessment(time.time(), notes=(describe_bug(error),))
-            with self._lock:
-                sources = self._source_set.sources()
-                before, self._polled = self._polled, set(sources)
-                logs = list(self._source_set.logs.values())
-            for source in (source for source in sources if source not in before):
-                threading.Thread(target=self._keep_polling, args=[source], daemon=True).start()
-            for source in (*(before - self._polled), *(s for s in logs if s.is_outdated())):
-                source.wake.set()
-            for callback in self._subscribers:
-                callback(assessment)
-            if time.monotonic() - swept_at > _SWEEP_SECONDS:
-                swept_at = time.monotonic()
-                self.folder.sweep()
-
-    def _keep_polling(self, source: Source[Any]) -> None:
-        if not isinstance(source, QueueSource) and source not in self._source_set.presences[:1]:
-            self._asked.wait()
-        while source in self._polled and not self._closed.is_set():
-            if isinstance(source, QueueSource) and source.ref.controller and source.published:
-                source.request_reading(self.adapters.last_change_at())
-            source.wake.clear()
-            published = source.published
-            # The first queue reading is on screen sooner if packing it for others waits a moment.
-            first = published is None and isinstance(source, QueueSource) and source.ref.controller
-            if first:
-                self._asked.set()
-            source.update("pane", self._show_before_sharing if first else None)
-            if source.published is not published:
-                self._changed.set()
-            pause = source.due_at("pane") - time.time()
-            source.wake.wait(min(max(pause, 0.2), source.check_shared_seconds))
-
-    def _show_before_sharing(self) -> None:
-        self._changed.set()
-        self._closed.wait(_FIRST_FRAME_SECONDS)
-
-    def _assess(self) -> Assessment:
-        with self._lock:
-            source_set = self._source_set
-            source_set.follow_readings()
-            published: list[object] = [source.published for source in source_set.sources()]
-            if list(map(id, published)) != list(map(id, self._assessed)):
-                self._assessed = published
-                assessment = self._assessor.assess(source_set.readings(), time.time())
-                source_set.follow_assessment(assessment)
-                self.assessment = with_overview(assessment, source_set)
-            return self.assessment
-
-    def _follow(self) -> SourceSet:
-        with self._lock:
-            self._source_set.follow_readings()
-        return self._source_set
 
     def once(self, freshness: Freshness = "command") -> Assessment:
         """Reads each source once, unless another process has lately. Raises UsageError."""
-        source_set = self._source_set
-        _update_all([*source_set.presences, *source_set.discoveries], freshness)
-        for source in source_set.discoveries:
+        sources = self._sources
+        update_all([*sources.presences, *sources.discoveries], freshness)
+        for source in sources.discoveries:
             if source.stamp and source.stamp.failure and source.stamp.failure.kind == "usage":
                 raise UsageError(source.stamp.failure.message)
-        queues = list(self._follow().queues.values())
-        _update_all(queues, freshness, is_optional=source_set.is_ignorable)
-        _update_all(self._follow().schedulers.values(), freshness)
-        if not all([logs.reuse(freshness) for logs in self._follow().logs.values()]):  # noqa: C419
+        update_all(self._follow().queues.values(), freshness, is_optional=sources.is_ignorable)
+        update_all(self._follow().schedulers.values(), freshness)
+        if unread := [logs for logs in self._follow().logs.values() if not logs.reuse(freshness)]:
             self._assess()  # to learn whose logs matter
-            _update_all(source_set.logs.values(), freshness)
-        _update_all([s for s in self._follow().schedulers.values() if not s.published], freshness)
+            update_all(unread, freshness)
+        update_all([s for s in self._follow().schedulers.values() if not s.published], freshness)
         assessment = self._assess()
         if freshness == "command" and not self.settings.floor_seconds:
             # A command has no next reading to wait for, so it takes one now.
             views = (view for cluster in assessment.clusters for view in cluster.live)
             waiting = {view.job.id for view in views if view.awaiting_queue}
-            _update_all(self.queues_of(waiting), "action")
-        _update_all([*source_set.nodes.values(), *source_set.tasks.values()], freshness)
-        assessment = self._assess()
+            update_all(self.queues_of(waiting), "action")
+            self._assess()
+        update_all(sources.extras(), freshness)
         if freshness == "command":
             self.folder.sweep()
-        return assessment
+        return self._assess()
 
     def queues_of(self, job_ids: Collection[str]) -> dict[QueueSource, list[str]]:
         job_ids = frozenset(job_ids)
         with self._lock:
-            queues = list(self._source_set.queues.values()) if job_ids else []
+            queues = list(self._sources.queues.values()) if job_ids else []
         found = {
             queue: [job.id for job in queue.value.jobs if job.id in job_ids]
             for queue in queues
@@ -175,46 +108,46 @@ class Monitor:
     def reread_queues(self, job_ids: Collection[str]) -> dict[QueueSource, list[str]]:
         """Fresh readings, with these jobs' own scripts, of the queues that hold them."""
         queues = self.queues_of(job_ids)
-        for queue, ids in queues.items():
-            queue.must_read = frozenset(ids)
-        _update_all(queues, "action")
+        update_all(queues, "action", frozenset(job_ids))
         self._changed.set()
         return queues
 
-    def recheck(self, job_ids: Collection[str]) -> Assessment:
-        """An assessment in which everything about these jobs was read just now."""
-        ids = frozenset(job_ids)
-        queues = self.reread_queues(ids)
-        source_set = self._follow()
-        logs = [source for queue in queues if (source := source_set.logs.get(queue.ref.name))]
-        for source in logs:
-            source.must_read = ids
-        _update_all(logs, "action")
-        # The schedulers come last, so that the least time passes between them and the action.
-        clusters = [c for c in self._assess().clusters if any(v.job.id in ids for v in c.jobs)]
-        _update_all({s for c in clusters for s in self._schedulers_of(c)}, "action")
-        self._changed.set()
+    def look_at_doubtful(self) -> Assessment:
+        """For a cleanup's preview: looks inside every job that is, or may be, dead."""
+        self._look(look_plans.doubtful(self._assess(), self.adapters), everywhere=False)
         return self._assess()
 
-    def _schedulers_of(self, cluster: ClusterView) -> list[Source[Any]]:
-        """Through every address that it has."""
-        identity = cluster.snapshot.id if cluster.snapshot else None
+    def look_at(self, job_ids: Collection[str]) -> Assessment:
+        """For a release's preview."""
+        plans = look_plans.before_action(self._assess(), frozenset(job_ids), self.adapters)
+        self._look(plans, everywhere=True)
+        return self._assess()
+
+    def recheck(self, job_ids: Collection[str], *, look_inside: bool = True) -> Assessment:
+        """An assessment in which everything about these jobs was read just now."""
+        ids = frozenset(job_ids)
+        names = [queue.ref.name for queue in self.reread_queues(ids)]
+        all_logs = self._follow().logs
+        update_all([all_logs[name] for name in names if name in all_logs], "action", ids)
+        if look_inside:
+            plans = look_plans.before_action(self._assess(), ids, self.adapters)
+            for source in self._look(plans, everywhere=True):
+                source.end_steps()  # or they would be killed with their jobs
+        # The schedulers come last, so that the least time passes between them and the action.
+        clusters = [c for c in self._assess().clusters if any(v.job.id in ids for v in c.jobs)]
         with self._lock:
-            return [
-                source
-                for key, source in self._source_set.schedulers.items()
-                if (cluster.target and key == cluster.target.key)
-                or (source.value and source.value.snapshot.id == identity)
-            ]
+            schedulers = self._sources.schedulers_of(clusters)
+        update_all(schedulers, "action")
+        self._changed.set()
+        return self._assess()
 
     def read_log(self, view: JobView) -> list[str]:
         """The most telling of a job's logs, as clean lines. Raises SourceError."""
         from scalewatch.monitor.log_lines import log_lines
 
-        refs = (
-            q.ref for q in list(self._source_set.queues.values()) if q.ref.batch == view.job.batch
-        )
-        return log_lines(self.adapters, view, next((ref.log_advice for ref in refs), ""))
+        refs = [queue.ref for queue in list(self._sources.queues.values())]
+        advice = next((ref.log_advice for ref in refs if ref.batch == view.job.batch), "")
+        return log_lines(self.adapters, view, advice)
 
     def read_tasks(self, cluster: ClusterView) -> TaskSample:
         if (target := cluster.target) is None:
@@ -222,20 +155,67 @@ class Monitor:
         engine = self.adapters.engine(target.engine)
         return engine.read_tasks(target, self.adapters.relay(target), everything=True)
 
+    def _look(self, plans: Sequence[ClusterLook], *, everywhere: bool) -> list["LookSource"]:
+        with self._lock:
+            shares = self._sources.share_out(plans)
+        for source, own in shares.items():
+            source.look_now(own, everywhere=everywhere)
+        self._changed.set()
+        return list(shares)
 
-def _update_all(
-    sources: Iterable[Source[Any]],
-    freshness: Freshness,
-    is_optional: Callable[[Any], bool] | None = None,
-) -> None:
-    """All at once, so that the slowest sets the time and not their sum."""
-    threads = {
-        source: threading.Thread(target=source.update, args=[freshness], daemon=True)
-        for source in list(sources)
-        if freshness == "action" or not source.reuse(freshness)
-    }
-    for thread in threads.values():
-        thread.start()
-    optional = {source for source in threads if is_optional and is_optional(source)}
-    for source in sorted(threads, key=lambda source: source in optional):
-        threads[source].join(_UNASKED_SECONDS if source in optional else None)
+    def _keep_assessing(self) -> None:
+        swept_at = time.monotonic() - _SWEEP_SECONDS + 10
+        while self._changed.wait():
+            if self._closed.wait(_GATHER_SECONDS if self.assessment.settled else 0):
+                return
+            self._changed.clear()
+            try:
+                self._assess()
+            except Exception as error:
+                self._show_bug(error)
+            with self._lock:
+                sources = self._sources.all()
+            self._pollers.follow(sources)
+            self._tell_subscribers()
+            if time.monotonic() - swept_at > _SWEEP_SECONDS:
+                swept_at = time.monotonic()
+                self.folder.sweep()
+
+    def _tell_subscribers(self) -> None:
+        for callback in self._subscribers:
+            try:
+                callback(self.assessment)
+            except Exception as error:
+                self._show_bug(error)
+
+    def _show_bug(self, error: Exception) -> None:
+        """No verdict outlives the analysis that stood behind it. The next reading tries again."""
+        with self._lock:
+            self.assessment = _with_bug(Assessment(time.time()), describe_bug(error))
+            self._assessed = []
+
+    def _assess(self) -> Assessment:
+        with self._lock:
+            sources = self._follow()
+            published: list[object] = [source.published for source in sources.all()]
+            if list(map(id, published)) != list(map(id, self._assessed)):
+                assessment = self._assessor.assess(sources.readings(), time.time())
+                sources.follow_assessment(assessment)
+                assessment = _with_bug(with_overview(assessment, sources), sources.first_bug())
+                self.assessment, self._assessed = assessment, published
+            return self.assessment
+
+    def _follow(self) -> SourceSet:
+        with self._lock:
+            self._sources.follow_readings()
+        return self._sources
+
+
+def _with_bug(assessment: Assessment, bug: str) -> Assessment:
+    """Shows it as a failed source, unless one already does."""
+    if not bug:
+        return assessment
+    if all(source.error != bug for source in assessment.sources):
+        failed = SourceStatus("scalewatch", "scalewatch", ok=False, error=bug)
+        assessment = assessment._replace(sources=(*assessment.sources, failed))
+    return assessment._replace(bug=bug)

@@ -37,7 +37,6 @@ class QueueSource(Source[QueueState]):
         self._lasting_name = f"{ref.name} {adapters.settings.user or ''}".strip()
         self.patience_seconds = ref.deadline_seconds + 5
         self.has_brief = not ref.local
-        self.must_read: frozenset[str] = frozenset()  # jobs whose own scripts an action needs
         self._salvaged: dict[str, Launch] = {}  # read in a poll that then failed
         self._reading: QueueReading | None = None
 
@@ -64,6 +63,10 @@ class QueueSource(Source[QueueState]):
         quiet_for = self.stamp.taken_at - state.changed_at
         slowing = min(ref.quiet_seconds, max(ref.busy_seconds, quiet_for))
         return self._with_settings(state.next_seconds or slowing)
+
+    def notice_changes(self) -> None:
+        if self.ref.controller and self.published:
+            self.request_reading(self._adapters.last_change_at())
 
     def is_outdated(self) -> bool:
         if not (self.ref.reports_changes and self.stamp and self.published):
@@ -93,7 +96,7 @@ class QueueSource(Source[QueueState]):
         notes = list(queue.notes)
         try:
             if self.ref.costly_scripts:
-                scripts.read_all(job for job in queue.jobs if job.id in self.must_read)
+                scripts.read_all(job for job in queue.jobs if job.id in self.job_ids)
                 scripts.read_within_budget(queue.jobs)
             else:
                 scripts.read_all(queue.jobs)

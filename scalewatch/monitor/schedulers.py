@@ -29,21 +29,25 @@ class SchedulerSource(Source[SchedulerState]):
         key = target.key + adapters.environment_key(target.engine)
         super().__init__(folder, target.engine, key, SchedulerState)
         self.target, self._adapters, self._history = target, adapters, history
-        self.in_use = True  # False when only ended jobs name it
+        self._in_use = True
         self.short_lived_logs: tuple[str, ...] = ()
+
+    def follow(self, target: Target, *, in_use: bool) -> None:
+        """New jobs can add to a target's options. It is not in use if only ended jobs name it."""
+        self.target, self._in_use = target, in_use
 
     def reading(self) -> SchedulerReading | None:
         published = self.published
         return SchedulerReading(self.target, *published) if published else None
 
     def shortest_pause(self) -> float:
-        if not self.in_use and self.stamp and self.stamp.failure:
+        if not self._in_use and self.stamp and self.stamp.failure:
             return 10 * _UNUSED_SECONDS  # by now a stranger may have its port
         cost_seconds = self.value.snapshot.cost_seconds if self.value else 0.0
         return max(_EVERY_SECONDS, cost_seconds / _SHARE_OF_ITS_TIME)
 
     def usual_pause(self) -> float:
-        idle = not self.in_use and not (self.value and self.value.snapshot.workers)
+        idle = not self._in_use and not (self.value and self.value.snapshot.workers)
         return max(self.shortest_pause(), _UNUSED_SECONDS if idle else 0.0)
 
     def fetch(self, now: float, fresh: bool) -> SchedulerState:

@@ -1,4 +1,7 @@
-"""One thing that is polled: its cadence, its back-off and its shared reading."""
+"""One thing that is polled: its cadence, its back-off and its shared reading.
+
+A source's state is written by that source alone. Others read it, and call its methods.
+"""
 
 import threading
 import time
@@ -34,6 +37,9 @@ class Source(ABC, Generic[T]):
         # What the analysis may use: never a leftover reading that is about to be replaced.
         self.published: tuple[ReadingStamp, T | None] | None = None
         self.wake = threading.Event()
+        # For `fetch`: why it is being asked, and about which jobs if for an action.
+        self.freshness: Freshness = "pane"
+        self.job_ids: frozenset[str] = frozenset()
         self._version: object = None
         self._requested_at = 0.0
         self._lock = threading.Lock()
@@ -55,6 +61,9 @@ class Source(ABC, Generic[T]):
     def is_outdated(self) -> bool:
         """Whether something else has changed that calls for a reading now."""
         return False
+
+    def notice_changes(self) -> None:
+        """Called before each poll, to `request_reading` on news that costs nothing to get."""
 
     def is_asking(self) -> bool:
         return self._lock.locked()
@@ -86,8 +95,11 @@ class Source(ABC, Generic[T]):
 
     def reuse(self, freshness: Freshness) -> bool:
         """Takes the shared reading. True when that is recent enough, so nothing need be asked."""
-        with self._lock:
-            return (freshness == "bar" and self._reuse_brief()) or self._reuse(freshness)
+        try:
+            with self._lock:
+                return (freshness == "bar" and self._reuse_brief()) or self._reuse(freshness)
+        except Exception:  # `update` will meet the same bug, and show it
+            return False
 
     def _reuse_brief(self) -> bool:
         if not self.has_brief or self.stamp is not None:
@@ -120,24 +132,40 @@ class Source(ABC, Generic[T]):
             pass  # a damaged file is as good as none
 
     def update(
-        self, freshness: Freshness, before_sharing: Callable[[], None] | None = None
+        self,
+        freshness: Freshness,
+        job_ids: frozenset[str] = frozenset(),
+        before_sharing: Callable[[], None] | None = None,
     ) -> None:
-        """Makes `shown` recent enough, asking only if no other process has."""
+        """Makes `published` recent enough, asking only if no other process has. Never raises."""
+        try:
+            with self._lock:
+                self.freshness, self.job_ids = freshness, job_ids
+                self._update(freshness, before_sharing)
+        except Exception as error:
+            self.show_failure(error)
+
+    def show_failure(self, error: Exception) -> None:
+        """For a bug outside `fetch`, after which the last reading must not pass for current."""
         with self._lock:
+            self.stamp = stamp = self._failed(Failure("bug", describe_bug(error)))
+            self.published = (stamp, self.value)
+
+    def _update(self, freshness: Freshness, before_sharing: Callable[[], None] | None) -> None:
+        if self._reuse(freshness):
+            return
+        with self._folder.locked(self.name, self.patience_seconds):
             if self._reuse(freshness):
                 return
-            with self._folder.locked(self.name, self.patience_seconds):
-                if self._reuse(freshness):
-                    return
-                stamp = self._ask(freshness == "action")
-                self.stamp, self.published = stamp, (stamp, self.value)
-                if before_sharing:
-                    before_sharing()
-                self._version = self._folder.save(self.name, self._packed(stamp, self.value))
-                if self.has_brief:
-                    brief = self.brief()
-                    content = None if brief is None else self._packed(stamp, brief)
-                    self._folder.save(f"{self.name}.brief", content)
+            stamp = self._ask(freshness == "action")
+            self.stamp, self.published = stamp, (stamp, self.value)
+            if before_sharing:
+                before_sharing()
+            self._version = self._folder.save(self.name, self._packed(stamp, self.value))
+            if self.has_brief:
+                brief = self.brief()
+                content = None if brief is None else self._packed(stamp, brief)
+                self._folder.save(f"{self.name}.brief", content)
 
     def _packed(self, stamp: ReadingStamp, value: T | None) -> list[object]:
         packed = None if value is None else codec.packers(self._kind)[0](value)
@@ -153,7 +181,10 @@ class Source(ABC, Generic[T]):
         except UsageError as error:
             failure = Failure("usage", safe_line(str(error)))
         except Exception as error:  # one adapter's bug must not take the monitor down
-            failure = Failure("other", describe_bug(error))
+            failure = Failure("bug", describe_bug(error))
+        return self._failed(failure)
+
+    def _failed(self, failure: Failure) -> ReadingStamp:
         now, before = time.time(), self.stamp or ReadingStamp(0.0)
         kinds = {failure.kind, before.failure.kind if before.failure else None}
         alike = len(kinds) == 1 or kinds <= set(REFUSALS)

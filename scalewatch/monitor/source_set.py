@@ -1,21 +1,27 @@
 """Which sources there are. Each reading can bring new ones, or make old ones needless."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from scalewatch.analysis.assess import Assessor
-from scalewatch.model.assessment import Assessment
+from scalewatch.analysis.index import QueueIndex
+from scalewatch.model.assessment import Assessment, ClusterView, JobView
 from scalewatch.model.launches import Target
 from scalewatch.model.logs import LogFacts
 from scalewatch.model.readings import QueueReading, Readings
+from scalewatch.monitor import look_plans
 from scalewatch.monitor.adapters import Adapters
 from scalewatch.monitor.discovery import DiscoverySource, PresenceSource
 from scalewatch.monitor.history import History
 from scalewatch.monitor.logs import LogSource
+from scalewatch.monitor.look_plans import ClusterLook
 from scalewatch.monitor.queues import NodesSource, QueueSource
 from scalewatch.monitor.schedulers import SchedulerSource, TasksSource
 from scalewatch.monitor.shared import SharedFolder
 from scalewatch.monitor.source import Source
+
+if TYPE_CHECKING:
+    from scalewatch.monitor.looks import LookSource
 
 S = TypeVar("S")
 
@@ -36,17 +42,58 @@ class SourceSet:
         self.presences = [PresenceSource(self.folder, adapters, n) for n in adapters.batch_names]
         engines = () if sandbox else adapters.engine_names
         self.discoveries = [DiscoverySource(self.folder, adapters, name) for name in engines]
-        self.queues: dict[str, QueueSource] = {}  # these three by the queue's name
+        self.queues: dict[str, QueueSource] = {}  # these four by the queue's name
         self.logs: dict[str, LogSource] = {}
         self.nodes: dict[str, NodesSource] = {}
+        self.looks: dict[str, LookSource] = {}
         self.schedulers: dict[str, SchedulerSource] = {}  # these two by the target's key
         self.tasks: dict[str, TasksSource] = {}
+        self._rival_keys: set[str] = set()
         self._log_parts: list[dict[str, LogFacts]] = []
         self._all_logs: dict[str, LogFacts] = {}
 
-    def sources(self) -> list[Source[Any]]:
-        found = (self.queues, self.logs, self.nodes, self.schedulers, self.tasks)
-        return [*self.presences, *self.discoveries, *(s for d in found for s in d.values())]
+    def all(self) -> list[Source[Any]]:
+        by_queue: list[Source[Any]] = [*self.queues.values(), *self.logs.values()]
+        found: list[Source[Any]] = [*self.presences, *self.discoveries, *by_queue]
+        return [*found, *self.schedulers.values(), *self.extras()]
+
+    def extras(self) -> list[Source[Any]]:
+        """The sources that only some verdicts call for."""
+        return [*self.nodes.values(), *self.tasks.values(), *self.looks.values()]
+
+    def first_bug(self) -> str:
+        failures = (source.published[0].failure for source in self.all() if source.published)
+        return next((one.message for one in failures if one and one.kind == "bug"), "")
+
+    def schedulers_of(self, clusters: Sequence[ClusterView]) -> list[SchedulerSource]:
+        """Through every address that they have, and the others that their jobs' logs name."""
+        keys = {cluster.target.key for cluster in clusters if cluster.target} | self._rival_keys
+        ids = {cluster.snapshot.id for cluster in clusters if cluster.snapshot}
+        return [
+            source
+            for key, source in self.schedulers.items()
+            if key in keys or (source.value and source.value.snapshot.id in ids)
+        ]
+
+    def share_out(self, plans: Sequence[ClusterLook]) -> dict["LookSource", list[ClusterLook]]:
+        """Each queue's part of these looks, for the queues that can tell anything."""
+        shares = {}
+        for name, queue in self.queues.items() if plans else ():
+            ref = queue.ref
+            if not (ref.can_probe or ref.has_steps) or self._adapters.settings.read_only:
+                continue
+            ids = {job.id for job in queue.value.jobs if job.hosts} if queue.value else set()
+            parts = (p._replace(jobs=tuple(j for j in p.jobs if j.id in ids)) for p in plans)
+            if own := [part for part in parts if part.jobs]:
+                shares[self._look_source(name)] = own
+        return shares
+
+    def _look_source(self, name: str) -> "LookSource":
+        from scalewatch.monitor.looks import LookSource
+
+        if name not in self.looks:
+            self.looks[name] = LookSource(self.folder, self._adapters, self.queues[name])
+        return self.looks[name]
 
     def is_ignorable(self, queue: QueueSource) -> bool:
         """A system that nobody asked for matters only once it has shown a worker."""
@@ -72,87 +119,110 @@ class SourceSet:
             t for s in self.discoveries if s.published for t in s.published[1] or ()
         ]
         return Readings(
-            tuple(queues),
-            {key: r for key, source in self.schedulers.items() if (r := source.reading())},
-            self._all_logs,
-            tuple(named),
-            tuple(node for source in self.nodes.values() for node in _if_good(source) or ()),
-            tuple((key, tasks) for key, s in self.tasks.items() if (tasks := _if_good(s))),
+            queues=tuple(queues),
+            schedulers={key: r for key, s in self.schedulers.items() if (r := s.reading())},
+            logs=self._all_logs,
+            named=tuple(named),
+            nodes=tuple(node for source in self.nodes.values() for node in _if_good(source) or ()),
+            tasks=tuple((key, tasks) for key, s in self.tasks.items() if (tasks := _if_good(s))),
+            looks=tuple(item for source in self.looks.values() for item in source.looks().items()),
         )
 
     def follow_readings(self) -> None:
         """Adds a source for each queue found, and for each scheduler and log that its jobs name."""
-        shared = (self.folder, self._adapters, self.history)
-        found = (s.published[1].queues for s in self.presences if s.published and s.published[1])
-        refs = {ref.name: ref for queues in found for ref in queues}
-        same = {name: queue for name, queue in self.queues.items() if queue.ref == refs.get(name)}
-        self.queues = _kept_or_made(same, refs, lambda name: QueueSource(*shared, refs[name]))
-
+        self._follow_presences()
         readings = self.readings()
-        targets = self._assessor.targets(readings)
         indexes = {index.queue.ref.name: index for index in self._assessor.indexes(readings)}
-        in_use = {target.key for target in readings.named}
-        in_use.update(key for index in indexes.values() for key in (*index.live, *index.waiting))
-        self.schedulers = _kept_or_made(
-            self.schedulers, targets, lambda key: SchedulerSource(*shared, targets[key])
-        )
-        for key, scheduler in self.schedulers.items():
-            scheduler.target, scheduler.in_use = targets[key], key in in_use
-
-        short_lived = {
-            name: [p for key in index.targets for p in self.schedulers[key].short_lived_logs]
-            for name, index in indexes.items()
-        }
-        self.logs = _kept_or_made(
-            {name: logs for name, logs in self.logs.items() if name in same},
-            (name for name, index in indexes.items() if index.started or short_lived[name]),
-            lambda name: LogSource(*shared, self.queues[name]),
-        )
-        for name, logs in self.logs.items():
-            logs.jobs = indexes[name].jobs_with_logs
-            logs.short_lived = short_lived[name]
+        self._follow_targets(readings, indexes.values())
+        self._follow_logs(indexes)
 
     def follow_assessment(self, assessment: Assessment) -> None:
         """Adds the sources that only some states call for, and hurries those that lag."""
         live = [view for cluster in assessment.clusters for view in cluster.live]
-        healthy_ids = frozenset(
-            view.job.id
-            for view in live
-            if view.verdict in ("working", "idle")
-            and (view.match == "exact" or view.expected == 0)
-            and len(view.workers) >= (view.expected or 0)
-        )
+        healthy_ids = frozenset(view.job.id for view in live if _is_accounted_for(view))
         for logs in self.logs.values():
-            logs.healthy_ids = healthy_ids
-        indexes = self._assessor.indexes(self.readings())
-        idle_in = {view.job.batch for view in live if view.verdict == "idle"}
+            logs.follow_verdicts(healthy_ids)
+        self._follow_room({view.job.batch for view in live if view.verdict == "idle"})
+        self._follow_tasks(assessment.clusters)
+        shares = self.share_out(look_plans.doubtful(assessment, self._adapters))
+        for source in self.looks.values():
+            source.follow(shares.get(source, ()))
+        for cluster in assessment.clusters:
+            self._hurry_queue_of(cluster)
+
+    def _follow_presences(self) -> None:
+        found = (s.published[1].queues for s in self.presences if s.published and s.published[1])
+        refs = {ref.name: ref for queues in found for ref in queues}
+        same = {name: queue for name, queue in self.queues.items() if queue.ref == refs.get(name)}
+        self.logs = {name: logs for name, logs in self.logs.items() if name in same}
+        self.looks = {name: looks for name, looks in self.looks.items() if name in same}
+        self.queues = _kept_or_made(
+            same,
+            refs,
+            lambda name: QueueSource(self.folder, self._adapters, self.history, refs[name]),
+        )
+
+    def _follow_targets(self, readings: Readings, indexes: Iterable[QueueIndex]) -> None:
+        in_use = {target.key for target in readings.named}
+        rivals: dict[str, Target] = {}
+        for index in indexes:
+            in_use.update(index.live, index.waiting)
+            rivals |= index.rivals
+        targets, self._rival_keys = rivals | self._assessor.targets(readings), set(rivals)
+        self.schedulers = _kept_or_made(
+            self.schedulers,
+            targets,
+            lambda key: SchedulerSource(self.folder, self._adapters, self.history, targets[key]),
+        )
+        for key, scheduler in self.schedulers.items():
+            scheduler.follow(targets[key], in_use=key in in_use)
+
+    def _follow_logs(self, indexes: dict[str, QueueIndex]) -> None:
+        short_lived = {
+            name: [path for key in index.targets for path in self.schedulers[key].short_lived_logs]
+            for name, index in indexes.items()
+        }
+        self.logs = _kept_or_made(
+            self.logs,
+            (name for name, index in indexes.items() if index.started or short_lived[name]),
+            lambda name: LogSource(self.folder, self._adapters, self.history, self.queues[name]),
+        )
+        for name, logs in self.logs.items():
+            logs.follow(indexes[name].jobs_with_logs, short_lived[name])
+
+    def _follow_room(self, systems_with_idle_jobs: set[str]) -> None:
+        refs = (
+            i.queue.ref for i in self._assessor.indexes(self.readings()) if i.waits_for_resources
+        )
         self.nodes = _kept_or_made(
             self.nodes,
-            (
-                i.queue.ref.name
-                for i in indexes
-                if i.waits_for_resources and i.queue.ref.batch in idle_in
-            ),
+            (ref.name for ref in refs if ref.batch in systems_with_idle_jobs),
             lambda name: NodesSource(self.folder, self._adapters, self.queues[name]),
         )
+
+    def _follow_tasks(self, clusters: Sequence[ClusterView]) -> None:
+        answering = (cluster for cluster in clusters if cluster.scheduler == "up")
         self.tasks = _kept_or_made(
             self.tasks,
-            (
-                cluster.target.key
-                for cluster in assessment.clusters
-                if cluster.target and cluster.scheduler == "up" and cluster.snapshot
-                if cluster.snapshot.has_tasks
-            ),
+            (c.target.key for c in answering if c.target and c.snapshot and c.snapshot.has_tasks),
             lambda key: TasksSource(self.folder, self._adapters, self.schedulers[key]),
         )
-        for cluster in assessment.clusters:
-            if not cluster.queue or not (queue := self.queues.get(cluster.queue.name)):
-                continue
-            # A worker that comes or goes, or a scheduler that goes, says that the queue has moved.
-            queue.request_reading(cluster.worker_events[-1].at if cluster.worker_events else 0.0)
-            source = self.schedulers.get(cluster.target.key) if cluster.target else None
-            if source and source.stamp and cluster.live:
-                queue.request_reading(source.stamp.failing_since or 0.0)
+
+    def _hurry_queue_of(self, cluster: ClusterView) -> None:
+        """A worker that comes or goes, or a scheduler that goes, says that the queue has moved."""
+        if not cluster.queue or not (queue := self.queues.get(cluster.queue.name)):
+            return
+        if cluster.worker_events:
+            queue.request_reading(cluster.worker_events[-1].at)
+        source = self.schedulers.get(cluster.target.key) if cluster.target else None
+        if source and source.stamp and cluster.live:
+            queue.request_reading(source.stamp.failing_since or 0.0)
+
+
+def _is_accounted_for(view: JobView) -> bool:
+    is_certain = view.match == "exact" or view.expected == 0
+    has_all = len(view.workers) >= (view.expected or 0)
+    return view.verdict in ("working", "idle") and is_certain and has_all
 
 
 def _if_good(source: Source[S]) -> S | None:

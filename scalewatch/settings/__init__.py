@@ -36,4 +36,4 @@ class Settings(NamedTuple):
 
     @property
     def rules(self) -> Rules:
-        return Rules(self.grace_seconds, self.zombie_after_seconds)
+        return Rules(self.grace_seconds, self.zombie_after_seconds, self.no_probe_because)

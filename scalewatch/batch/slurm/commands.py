@@ -12,7 +12,9 @@ from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.errors import FailureKind, SourceError
 from scalewatch.model.jobs import Node
 from scalewatch.model.limits import MAX_JOBS, MAX_REPLY_BYTES
+from scalewatch.model.looks import Step
 
+PROBE_NAME = "scalewatch-probe"
 # In the order of Row. JSON is no use: it is 30 times slower, and its schema changes.
 _FIELDS = (
     "JobArrayID", "JobID", "Name", "State", "Reason", "UserID", "UserName", "SubmitTime",
@@ -79,6 +81,19 @@ def _table(argv: Sequence[str], fields: Sequence[str], own: int = 1) -> Iterator
             sample = safe_line(record.strip(), 80)
             raise SourceError(f"{argv[0]} did not print the fields asked for: {sample}", "protocol")
         yield row
+
+
+def list_steps(user: str) -> dict[str, tuple[Step, ...]]:
+    """By job id, without the batch and extern steps, which have no number, or our own probes."""
+    steps: dict[str, tuple[Step, ...]] = {}
+    for step_id, name in _table(["squeue", f"--user={user}", "--steps"], ("StepID", "StepName")):
+        job_id, _, number = step_id.partition(".")
+        number = number.partition("+")[0]
+        if number not in ("batch", "extern") and name != PROBE_NAME:
+            # An interactive step has a word there too, and is never the script's own.
+            step = Step(int(number) if number.isdecimal() else MAX_JOBS, sanitize(name, 40))
+            steps[job_id] = (*steps.get(job_id, ()), step)
+    return steps
 
 
 class CommandsReader:

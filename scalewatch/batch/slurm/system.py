@@ -6,16 +6,21 @@ import shutil
 import time
 from collections.abc import Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from scalewatch.batch.base import BatchSystem
 from scalewatch.batch.bindings import is_installed
 from scalewatch.batch.clients import missing_commands, uses_bindings
-from scalewatch.batch.slurm.commands import CommandsReader
+from scalewatch.batch.slurm.commands import CommandsReader, list_steps
 from scalewatch.batch.slurm.jobs import to_jobs
 from scalewatch.batch.slurm.reader import Reader
 from scalewatch.host.text import safe_line
 from scalewatch.model.assessment import Check
 from scalewatch.model.jobs import Job, Node, Presence, Queue, QueueRef, Script
+from scalewatch.model.looks import Look, LookRequest, Step
+
+if TYPE_CHECKING:
+    from scalewatch.batch.probe.steps import ProbeSteps
 
 _NO_COMMANDS = "squeue is not on PATH; load Slurm's module if you use it"
 _NO_BINDINGS = "pyslurm is not installed; leave out --reader bindings"
@@ -23,6 +28,8 @@ _OTHER_COMMANDS = {"scontrol": "read job scripts", "scancel": "cancel jobs", "si
 
 
 class Slurm(BatchSystem):
+    _has_looked = False
+
     @cached_property
     def _uses_bindings(self) -> bool:
         return uses_bindings(self.settings, "squeue")
@@ -55,6 +62,8 @@ class Slurm(BatchSystem):
             "slurm",
             f"{self._user} {self._uses_bindings} {os.environ.get('SLURM_CONF', '')}",
             costly_scripts=True,
+            can_probe=True,
+            has_steps=True,
             exclude_directive="#SBATCH --exclude={nodes}",
             log_advice="#SBATCH --output=worker-%j.log",
         )
@@ -87,6 +96,27 @@ class Slurm(BatchSystem):
 
     def list_nodes(self, ref: QueueRef) -> tuple[Node, ...]:
         return self._reader.nodes()
+
+    @cached_property
+    def _probe(self) -> "ProbeSteps":
+        from scalewatch.batch.probe.steps import ProbeSteps
+        from scalewatch.batch.slurm.probe import MARKS, entrance
+
+        return ProbeSteps(entrance, MARKS)
+
+    def look_inside(self, request: LookRequest) -> dict[str, Look]:
+        self._has_looked = True
+        return self._probe.look(request)
+
+    def end_looks(self) -> None:
+        if self._has_looked:
+            self._probe.close()
+
+    def list_steps(self, ref: QueueRef) -> dict[str, tuple[Step, ...]]:
+        return list_steps(self._user)
+
+    def close(self) -> None:
+        self.end_looks()
 
     def checkup(self) -> list[Check]:
         if self._absence():

@@ -15,6 +15,7 @@ from scalewatch.engines.crew.controller import (
 )
 from scalewatch.engines.crew.counters import Activity
 from scalewatch.engines.crew.pipeline import Progress
+from scalewatch.engines.crew.processes import PROCESSES
 from scalewatch.engines.crew.release import last_look
 from scalewatch.host import sockets
 from scalewatch.model.errors import SourceError
@@ -31,6 +32,8 @@ _REMEMBER_PORTS_SECONDS = 30.0
 
 
 class Crew(Engine):
+    processes = PROCESSES
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._logs = Logs()

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from scalewatch.engines.crew.call import Call, parse
 from scalewatch.engines.crew.counters import SCHEMES
-from scalewatch.engines.shell import Command, Program, is_literal, mentions, read_script
+from scalewatch.engines.shell import Command, is_literal, mentions, read_script, with_other_work
 from scalewatch.host.text import sanitize
 from scalewatch.model.addresses import join_address, split_address
 from scalewatch.model.jobs import Job, Script
@@ -42,11 +42,8 @@ def recognise(script: Script, job: Job) -> Launch | None:
     address = _address(call.url)
     own = [one for one, its in workers if its.alone and _address(its.url) == address]
     from_cluster = bool(named) and f"\n#SBATCH --job-name={job.name}\n" in script.text
-    other = _other_work(program, own, from_cluster)
-    if command.guessed.intersection(command.words):
-        other = other or "a worker whose address may be overridden"
     copies = [one.copies if one.per == command.per else None for one, _ in workers]
-    return Launch(
+    launch = Launch(
         "crew",
         launcher=("crew.cluster" if from_cluster else "crew") if call.is_crew else "",
         title=sanitize(f"crew {call.controller or named}", 80).strip() if call.is_crew else "mirai",
@@ -54,8 +51,6 @@ def recognise(script: Script, job: Job) -> Launch | None:
         options=tuple(_options(call, command, job)),
         workers=None if None in copies else sum(filter(None, copies)),
         per=command.per,
-        worker_only=not other,
-        other_work=other,
         on_cancel="hangs-owner",
         planned_restarts=True,
         directive='crew_options_slurm(script_lines = "{line}")' if from_cluster else "",
@@ -63,6 +58,11 @@ def recognise(script: Script, job: Job) -> Launch | None:
         if from_cluster
         else 'crew_options_local(log_directory = "logs")' * (job.batch == "local"),
     )
+    is_guessed = command.guessed.intersection(command.words)
+    doubt = "a worker whose address may be overridden" if is_guessed else ""
+    if len(own) < len(workers):
+        doubt = "R code besides its worker"
+    return with_other_work(launch, program, own, doubt)
 
 
 def _call_in(command: Command) -> Call | None:
@@ -71,14 +71,6 @@ def _call_in(command: Command) -> Call | None:
     code = "\n".join(word for flag, word in pairwise(command.words) if flag == "-e")
     # R's own start-up script hides the blanks in `-e` from the shell, and a running R shows that.
     return parse(code.replace("~+~", " ").replace("~n~", "\n").replace("~t~", "\t"))
-
-
-def _other_work(program: Program, own: list[Command], from_cluster: bool) -> str:
-    # crew.cluster puts the user's `script_lines` first, to set up for the worker that ends it.
-    last = bool(own) and program.commands[-1] is own[0]
-    if from_cluster and last and not any(command.background for command in program.commands):
-        return program.not_understood
-    return program.other_work(own)
 
 
 def _address(url: str) -> str:

@@ -4,7 +4,14 @@ import os
 import re
 
 from scalewatch.engines.dask.commands import ADDRESS_VARIABLE, DaskCommand, dask_command, spelled
-from scalewatch.engines.shell import Command, Program, is_literal, mentions, read_script
+from scalewatch.engines.shell import (
+    Command,
+    Program,
+    is_literal,
+    mentions,
+    read_script,
+    with_other_work,
+)
 from scalewatch.host.text import sanitize
 from scalewatch.model.jobs import Job, Pairs, Script
 from scalewatch.model.launches import Launch
@@ -38,7 +45,7 @@ def recognise(script: Script, job: Job) -> Launch | None:
     if len(found) == len(workers) == 1 and _is_jobqueue(workers[0]):
         # Its `python` setting may name any wrapper.
         launch = _workers([workers[0]._replace(wrapped=False)], program, job)
-        return _jobqueue(launch, workers[0], program, script, job)
+        return _jobqueue(launch, workers[0], job)
     launch = _workers(workers, program, job) if workers else Launch("dask", workers=0)
     if scheduler is not None:
         launch = _with_scheduler(launch, scheduler, job, labels)
@@ -47,12 +54,7 @@ def recognise(script: Script, job: Job) -> Launch | None:
 
 def _workers(workers: list[DaskCommand], program: Program, job: Job) -> Launch:
     first = workers[0]
-    other_work = program.other_work(parsed.command for parsed in workers if not parsed.wrapped)
     places = {(spelled(parsed.typed_address), parsed.scheduler_file) for parsed in workers}
-    if len(places) > 1:
-        other_work = other_work or "workers of another scheduler"
-    if any(parsed.is_guessed for parsed in workers):
-        other_work = other_work or "workers whose scheduler a variable may change"
     count = _count(workers, job) if len(places) == 1 else None
     single = all((w.command.copies, w.command.per) == (1, "job") for w in workers) or (
         len(workers) == 1
@@ -60,7 +62,7 @@ def _workers(workers: list[DaskCommand], program: Program, job: Job) -> Launch:
         and job.resources.tasks == job.resources.node_count == 1
     )
     named = count is not None and single and all(parsed.names for parsed in workers)
-    return Launch(
+    launch = Launch(
         "dask",
         address=spelled(first.typed_address),
         scheduler_file=_shown_path(first.scheduler_file),
@@ -69,10 +71,21 @@ def _workers(workers: list[DaskCommand], program: Program, job: Job) -> Launch:
         names=tuple(name for parsed in workers for name in parsed.names) if named else (),
         workers=count,
         per=first.command.per,
-        worker_only=not other_work,
-        other_work=other_work,
         planned_restarts=any("--lifetime" in parsed.options for parsed in workers),
     )
+    doubt = "workers of another scheduler" if len(places) > 1 else ""
+    return _with_other_work(launch, program, workers, doubt)
+
+
+def _with_other_work(
+    launch: Launch, program: Program, workers: list[DaskCommand], doubt: str = ""
+) -> Launch:
+    if any(parsed.is_guessed for parsed in workers):
+        doubt = "workers whose scheduler a variable may change"
+    if any(parsed.wrapped for parsed in workers):
+        doubt = "a program that starts its workers"
+    own = (parsed.command for parsed in workers if not parsed.wrapped)
+    return with_other_work(launch, program, own, doubt)
 
 
 def _count(workers: list[DaskCommand], job: Job) -> int | None:
@@ -151,22 +164,11 @@ def _is_jobqueue(parsed: DaskCommand) -> bool:
     return "://" in "".join(after_module[:1]) and leading in _JOBQUEUE_OPTIONS and spelt_out
 
 
-def _jobqueue(
-    launch: Launch, parsed: DaskCommand, program: Program, script: Script, job: Job
-) -> Launch:
-    # Its prologue is over before the worker starts. A copy that was edited by hand may do more.
-    only_prologue = (
-        script.whole
-        and program.commands[-1] is parsed.command
-        and not (program.has_background or parsed.command.background)
-        and not parsed.is_guessed
-    )
+def _jobqueue(launch: Launch, parsed: DaskCommand, job: Job) -> Launch:
     title = re.fullmatch(r"(.+)-[0-9]+", parsed.options.get("--name", "")[:100])
     return launch._replace(
         launcher=JOBQUEUE,
         title=sanitize(title[1]) if title and is_literal(title[1]) else "",
-        worker_only=launch.worker_only or only_prologue,
-        other_work="" if only_prologue else launch.other_work,
         # HTCondorCluster takes a dictionary there, which one line of a submit file cannot fill.
         directive="" if job.batch == "htcondor" else 'job_extra_directives=["{line}"]',
         log_advice='log_directory="dask-logs"',
@@ -175,18 +177,16 @@ def _jobqueue(
 
 def _dask_mpi(parsed: DaskCommand, program: Program, job: Job) -> Launch:
     has_scheduler = "--no-scheduler" not in parsed.options
-    other_work = "the scheduler" if has_scheduler else program.other_work([parsed.command])
     command = parsed.command._replace(copies=None) if parsed.wrapped else parsed.command
-    launch = _ranked(command, int(has_scheduler))
-    return launch._replace(
+    launch = _ranked(command, int(has_scheduler))._replace(
         title=MPI,
         address=spelled(parsed.operands[0]) if parsed.operands else "",
         scheduler_file=_shown_path(parsed.scheduler_file),
         options=_tls_options(parsed, job),
-        worker_only=not (other_work or parsed.is_guessed or parsed.wrapped),
-        other_work=other_work,
-        runs_scheduler=has_scheduler,
     )
+    if has_scheduler:
+        return launch._replace(runs_scheduler=True, other_work="the scheduler")
+    return _with_other_work(launch, program, [parsed])
 
 
 def _ranked(command: Command, reserved: int) -> Launch:

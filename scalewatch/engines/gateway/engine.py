@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from scalewatch.engines.base import Engine
+from scalewatch.engines.dask.processes import PROCESSES
 from scalewatch.engines.gateway import client_settings
 from scalewatch.host import files
 from scalewatch.model.assessment import Check
@@ -33,6 +34,8 @@ _WATCH_LOG_SECONDS = 180.0
 
 
 class Gateway(Engine):
+    processes = PROCESSES
+
     def __init__(self, settings: "Settings") -> None:
         super().__init__(settings)
         self._lock = threading.Lock()

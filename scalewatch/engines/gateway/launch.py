@@ -4,7 +4,7 @@ import os
 import re
 
 from scalewatch.engines.dask.commands import spelled
-from scalewatch.engines.shell import Command, Program, is_literal, read_script
+from scalewatch.engines.shell import Command, is_literal, read_script, with_other_work
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch
 
@@ -52,15 +52,13 @@ def recognise(script: Script, job: Job) -> Launch | None:
             address, worker = found
             if not (is_stated or _GENERATED.fullmatch(worker)):
                 return None  # a folder's name alone is too little to go by
-            other_work = _other_work(program, command, script)
             reachable = ((SCHEDULER, address),) if address and not job.network else ()
-            return launch._replace(
+            launch = launch._replace(
                 options=launch.options + reachable,
                 names=(worker,) if is_name(worker) else (),
-                worker_only=not other_work,
-                other_work=other_work,
                 on_cancel="replaced",
             )
+            return with_other_work(launch, program, [command])
     return None
 
 
@@ -72,14 +70,3 @@ def _worker_arguments(command: Command) -> tuple[str, str] | None:
         if word.startswith("tls://") and shape == ("--dashboard-address", "--name"):
             return spelled(word) if is_literal(word) else "", words[at + 4]
     return None
-
-
-def _other_work(program: Program, worker: Command, script: Script) -> str:
-    # The site's worker_setup is over before the worker starts, unless it leaves something running.
-    only_set_up = (
-        script.whole
-        and program.commands[-1] is worker
-        and not any(command.background for command in program.commands)
-        and not program.has_background
-    )
-    return "" if only_set_up else program.other_work([worker])

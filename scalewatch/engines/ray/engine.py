@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from scalewatch.engines.base import Engine
 from scalewatch.engines.ray import discovery
+from scalewatch.engines.ray.processes import PROCESSES
 from scalewatch.model.addresses import split_address
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import SourceError
@@ -37,6 +38,8 @@ def _understood() -> Iterator[None]:
 
 
 class Ray(Engine):
+    processes = PROCESSES
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._samples: dict[str, tuple[float, TaskSample]] = {}

@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scalewatch.engines.shell import Command, is_literal, mentions, read_options, read_script
+from scalewatch.engines.shell import (
+    Command,
+    is_literal,
+    mentions,
+    read_options,
+    read_script,
+    with_other_work,
+)
 from scalewatch.model.addresses import is_port, split_address
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch
@@ -75,12 +82,8 @@ def _pod(script: Script, job: Job, labels: dict[str, str]) -> Launch:
     named = map(
         head_address, (options.get("--address", ""), dict(script.env).get("RAY_ADDRESS", ""))
     )
-    other = program.other_work(start.command for start in starts)
-    return launch._replace(
-        address=next((address for address in named if address and is_literal(address)), usual),
-        worker_only=not other,
-        other_work=other,
-    )
+    address = next((address for address in named if address and is_literal(address)), usual)
+    return with_other_work(launch._replace(address=address), program, [s.command for s in starts])
 
 
 def _by_hand(script: Script, job: Job) -> Launch | None:
@@ -90,23 +93,24 @@ def _by_hand(script: Script, job: Job) -> Launch | None:
         return None
     head = next((start for start in starts if start.is_head), None)
     nodes = [start for start in starts if not start.is_head]
-    other = program.other_work(start.command for start in starts)
-    launch = _counted(Launch("ray", title="Ray", other_work=other), head, nodes, job)
+    launch = with_other_work(Launch("ray", title="Ray"), program, [s.command for s in starts])
+    launch = _counted(launch, head, nodes, job)
     if head is not None:
         port = head.options.get("--dashboard-port", "")
         return launch._replace(
             address=_address_of_head(head, job),
             options=(("dashboard-port", port),) if is_port(port) else (),
             runs_scheduler=True,
+            worker_only=False,
         )
     typed = {_address_typed(start) for start in nodes}
     if len(typed) > 1:
-        return launch._replace(other_work=other or "nodes of several clusters")
+        return launch._replace(worker_only=False, other_work="nodes of several clusters")
     address = typed.pop()
     guesses = [guess for start in nodes for guess in start.command.guessed]
-    if not other and address and any(address in guess for guess in guesses):
-        other = "its address rests on a default"
-    return launch._replace(address=head_address(address), worker_only=not other, other_work=other)
+    if address and any(address in guess for guess in guesses):
+        launch = launch._replace(worker_only=False, other_work="its address rests on a default")
+    return launch._replace(address=head_address(address))
 
 
 def _starts(commands: Sequence[Command]) -> list[_Start]:
@@ -131,7 +135,7 @@ def _counted(launch: Launch, head: _Start | None, nodes: Sequence[_Start], job: 
     if len(units) == 1 and all(command.copies for command in commands):
         return launch._replace(workers=sum(c.copies or 0 for c in commands), per=units.pop())
     if head is not None:
-        may_start_nodes = nodes or head.symmetric or launch.other_work
+        may_start_nodes = nodes or head.symmetric or launch.other_work or launch.prologue
         if job.resources.node_count > 1 and may_start_nodes:
             return launch._replace(per="node", reserved=1)
         return launch._replace(workers=None if nodes else 0)

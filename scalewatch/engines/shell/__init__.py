@@ -5,6 +5,7 @@ Pure, and linear in the script's size. Whatever it does not understand counts as
 
 from scalewatch.engines.shell.commands import UNKNOWABLE, Command, Program, is_literal
 from scalewatch.engines.shell.options import read_options
+from scalewatch.engines.shell.other_work import with_other_work
 from scalewatch.engines.shell.reader import mentions, read_script
 
 __all__ = [
@@ -15,4 +16,5 @@ __all__ = [
     "mentions",
     "read_options",
     "read_script",
+    "with_other_work",
 ]

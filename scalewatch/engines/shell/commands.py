@@ -1,7 +1,7 @@
 """The values that reading a script gives."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 # Stands for text that only running the script could give. Nothing fills it in.
@@ -25,6 +25,7 @@ class Command(NamedTuple):
     copies: int | None = 1  # None in a loop, a condition or a function, or when it does not say
     per: Per = "job"  # what `copies` is counted by
     runners: tuple[str, ...] = ()  # outermost first, such as srun
+    enclosed: bool = False  # in a loop, a condition, a function or a group
 
     @property
     def program(self) -> str:
@@ -50,16 +51,15 @@ class Command(NamedTuple):
         return (words[0].rpartition("/")[2], *words[1:])
 
 
+class Note(NamedTuple):
+    """Something other than a program that is not plain set-up, in a few words."""
+
+    text: str
+    position: int  # how many commands came before it
+    lasting: bool = False  # it is not over when the next command starts, as a trap is not
+    harmless_before: bool = False  # it matters only after the worker
+
+
 class Program(NamedTuple):
     commands: tuple[Command, ...]
-    not_understood: str = ""  # the first thing that was not understood, in a few words
-    has_background: bool = False  # something in it is started with `&`
-
-    def other_work(self, own: Iterable[Command]) -> str:
-        """What it does besides `own` and set-up, in a few words. Empty when it does no more."""
-        known = {id(command) for command in own}
-        for command in self.commands:
-            if id(command) not in known:
-                plain = re.fullmatch(r"[A-Za-z][\w.+-]{0,23}", command.program, re.ASCII)
-                return command.program if plain else self.not_understood or "another program"
-        return self.not_understood
+    notes: tuple[Note, ...] = ()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from scalewatch.engines.shell.commands import UNKNOWABLE
+from scalewatch.engines.shell.commands import UNKNOWABLE, Command, Note
 from scalewatch.engines.shell.tokens import Part, Token, UnreadableError, Word, bare_text
 
 # Travels with a value that rests on a default, which the submitter's environment may override.
@@ -19,26 +19,27 @@ _FILTERS = _LOOKUPS | {"awk", "cut", "grep", "sed", "sort", "tr", "uniq", "wc"}
 _HOOK = re.compile(r"(?:conda|mamba|micromamba|pixi) (?:shell[ .-].{0,80}|info --base)")
 
 
-class Budget:
-    """What one script may expand to, so that `A=$A$A` on every line cannot fill the memory."""
+class Transcript:
+    """What has been read of one script."""
 
     def __init__(self) -> None:
+        self.commands: list[Command] = []
+        self.notes: dict[Note, None] = {}
         self._characters_left = 4 << 20
-        self.not_understood = ""
-        self.has_background = False
 
     def spend(self, characters: int) -> None:
+        """Limits expansion, so that `A=$A$A` on every line cannot fill the memory."""
         self._characters_left -= characters
         if self._characters_left < 0:
             raise UnreadableError("more shell code than can be checked")
 
-    def note(self, not_understood: str) -> None:
-        self.not_understood = self.not_understood or not_understood
+    def note(self, text: str, *, lasting: bool = False, harmless_before: bool = False) -> None:
+        self.notes[Note(text, len(self.commands), lasting, harmless_before)] = None
 
 
 class Scope:
-    def __init__(self, env: Iterable[tuple[str, str]], budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, env: Iterable[tuple[str, str]], transcript: Transcript) -> None:
+        self._transcript = transcript
         self.exported = dict(env)
         self.values = dict(self.exported)
         self.export_all = False
@@ -53,7 +54,7 @@ class Scope:
 
     def forget(self) -> None:
         """After code that we cannot see, which may have changed any variable."""
-        self._budget.spend(len(self.values))
+        self._transcript.spend(len(self.values))
         for name in self.values.keys() - {"HOME", "PWD"}:
             self.assign(name, UNKNOWABLE)
 
@@ -65,7 +66,7 @@ class Scope:
         if self.arguments is not None and [p[:3] for p in word if p[:2] != ("text", "")] == [
             _ALL_ARGUMENTS
         ]:
-            self._budget.spend(sum(len(argument) + 8 for argument in self.arguments))
+            self._transcript.spend(sum(len(argument) + 8 for argument in self.arguments))
             return list(self.arguments)
         fields: list[list[str]] = [[]]
         for part in _with_home(word):
@@ -77,13 +78,13 @@ class Scope:
                 if index:
                     fields.append([])
                 if piece:
-                    self._budget.spend(8)
+                    self._transcript.spend(8)
                     fields[-1].append(piece)
         return ["".join(pieces) for pieces in fields if pieces]
 
     def _value(self, part: Part) -> str:
         value = part.text if part.kind == "text" else self._expand(part)
-        self._budget.spend(len(value))
+        self._transcript.spend(len(value))
         return value
 
     def _expand(self, part: Part) -> str:
@@ -102,7 +103,7 @@ class Scope:
             if inner == ["pwd"]:
                 return self.values.get("PWD", "${PWD}")
             if not (is_activation(part) or _only_looks_up(part.inner)):
-                self._budget.note("a command substitution")
+                self._transcript.note("a command substitution")
         return UNKNOWABLE
 
     def _argument(self, name: str) -> str:

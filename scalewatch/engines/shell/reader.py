@@ -4,30 +4,20 @@ import re
 from collections.abc import Iterable
 
 from scalewatch.engines.shell.commands import UNKNOWABLE, Command, Program
-from scalewatch.engines.shell.expansion import GUESS, Budget, Scope, is_activation
+from scalewatch.engines.shell.expansion import GUESS, Scope, Transcript, is_activation
 from scalewatch.engines.shell.options import read_options
 from scalewatch.engines.shell.runners import ASSIGNMENT, unwrap
+from scalewatch.engines.shell.set_up import is_set_up, is_start_up_file
 from scalewatch.engines.shell.tokens import Part, Scanner, Token, UnreadableError, Word, bare_text
 from scalewatch.model.jobs import Script
 from scalewatch.model.limits import MAX_SCRIPT_BYTES
 
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "ash")
-_SET_UP = frozenset({
-    "set", "sleep", "export", "unset", "module", "ml", "source", ".", "cd", "mkdir", "ulimit",
-    "echo", "shift", "exit", "true", ":", "activate", "deactivate", "workon",
-})  # fmt: skip
-_ACTIVATORS = ("conda", "mamba", "micromamba", "pyenv", "spack")
-_ACTIVATION_FILE = re.compile(
-    r"(?:^|/)(?:activate|\.bashrc|\.bash_profile|\.?profile|profile\.d/[^/]+|init/[a-z]+"
-    r"|(?:conda|mamba|setup-env)\.sh)$"
-)
-_OPENERS = {
-    "if": ("fi", "a condition"),
-    "case": ("esac", "a condition"),
-    "{": ("}", "a function or group"),
-    "(": (")", "a function or subshell"),
-    **dict.fromkeys(("for", "while", "until", "select"), ("done", "a loop")),
-}
+_CLOSERS = {
+    "if": "fi", "case": "esac", "{": "}", "(": ")",
+    "for": "done", "while": "done", "until": "done", "select": "done",
+}  # fmt: skip
+_PIPES = ("|", "|&")
 _JOINERS = ("then", "elif", "else", "do", "!", "fi", "esac", "done", "}", ")")
 _MOST_RUNNERS = 12
 
@@ -39,34 +29,33 @@ def mentions(script: Script, *words: str) -> bool:
 
 def read_script(script: Script) -> Program:
     """Never raises. Variables that the script does not set stay as ${NAME}."""
-    budget = Budget()
-    found: list[Command] = []
+    transcript = Transcript()
     env: dict[str, str] = {}
     try:
         if sum(map(len, (script.text, *script.argv))) > MAX_SCRIPT_BYTES:
             raise UnreadableError("a script over the limit of 1 MiB")
         for name, value in script.env:
-            env[name] = _fill_references(value, env, budget)
-        outer = Command(tuple(_fill_references(word, env, budget) for word in script.argv), env)
+            env[name] = _fill_references(value, env, transcript)
+        outer = Command(tuple(_fill_references(word, env, transcript) for word in script.argv), env)
         if outer.words:
-            _Reader(outer, budget, found).run(outer)
+            _Reader(outer, transcript).run(outer)
         elif _is_shell_source(script.text):
-            _Reader(outer, budget, found).read(script.text)
+            _Reader(outer, transcript).read(script.text)
         else:
-            budget.note("a program in another language")
+            transcript.note("a program in another language", lasting=True)
     except UnreadableError as error:
-        budget.note(str(error))
+        transcript.note(str(error), lasting=True)
     if not script.whole:
-        budget.note("another part of the same job")
-    return Program(tuple(found), budget.not_understood, budget.has_background)
+        transcript.note("another part of the same job", lasting=True)
+    return Program(tuple(transcript.commands), tuple(transcript.notes))
 
 
-def _fill_references(text: str, env: dict[str, str], budget: Budget) -> str:
+def _fill_references(text: str, env: dict[str, str], transcript: Transcript) -> str:
     """Kubernetes replaces $(NAME) in arguments and variables before any shell sees them."""
 
     def fill(found: re.Match[str]) -> str:
         value = env.get(found[1], f"${{{found[1]}}}" if found[1].isupper() else found[0])
-        budget.spend(len(value))
+        transcript.spend(len(value))
         return value
 
     return re.sub(r"(?<!\$)\$\((\w{1,200})\)", fill, text)
@@ -79,9 +68,9 @@ def _is_shell_source(text: str) -> bool:
 class _Reader:
     """One shell. `outer` is the command that started it, whose runners its commands inherit."""
 
-    def __init__(self, outer: Command, budget: Budget, found: list[Command]) -> None:
-        self._outer, self._budget, self._found = outer, budget, found
-        self._scope = Scope(outer.env.items(), budget)
+    def __init__(self, outer: Command, transcript: Transcript) -> None:
+        self._outer, self._transcript = outer, transcript
+        self._scope = Scope(outer.env.items(), transcript)
         self._closers: list[str] = []
         self._joined_by = ""
 
@@ -93,7 +82,7 @@ class _Reader:
     def read(self, source: str) -> None:
         pending: list[Token] = []
         for token in Scanner(source).tokens():
-            self._budget.spend(8)
+            self._transcript.spend(8)
             if isinstance(token, str) and "<" not in token and ">" not in token:
                 if pending or token != "\n":
                     self._simple_command(pending, background=token == "&")
@@ -106,27 +95,18 @@ class _Reader:
     def _operator(self, operator: str) -> None:
         self._joined_by = operator
         self._keyword(operator)
-        if operator == "&":
-            self._budget.has_background = True
-            self._budget.note("a background job")
-        elif operator in ("|", "|&"):
-            self._budget.note("a pipeline")
 
     def _keyword(self, word: str) -> bool:
-        if word in _OPENERS:
-            closer, not_understood = _OPENERS[word]
-            self._closers.append(closer)
-            self._budget.note(not_understood)
+        if word in _CLOSERS:
+            self._closers.append(_CLOSERS[word])
             return word not in ("for", "select", "case")  # what follows those is no command
-        if word in _JOINERS:
-            self._budget.note("a condition")
-            if self._closers[-1:] == [word]:
-                self._closers.pop()
-            return True
-        return False
+        if self._closers[-1:] == [word]:
+            self._closers.pop()
+        return word in _JOINERS
 
     def _simple_command(self, tokens: list[Token], *, background: bool) -> None:
-        words, stderr = self._redirections(tokens)
+        words, stdout, stderr = self._redirections(tokens)
+        writes_file = bool(stdout) and not stdout.startswith("/dev/")
         if _is_shell_hook(words):
             return
         scope, prefix = self._scope, {}
@@ -142,30 +122,37 @@ class _Reader:
             return
         fields = [field for word in words[count:] for field in scope.fields(word)]
         fields = [field for field in fields if field != GUESS]
+        is_piped = self._joined_by in _PIPES
         if fields == ["exec"]:
             self._outer = self._outer._replace(stderr=stderr)
-        elif fields and not self._builtin(fields):
-            self._budget.spend(100 + len(scope.exported))
-            self.run(
-                self._outer._replace(
-                    words=tuple(fields),
-                    env={**scope.exported, **prefix},
-                    stderr=stderr,
-                    background=background
-                    or self._outer.background
-                    or self._joined_by in ("|", "|&"),
-                    copies=self._outer.copies if self._is_certain else None,
-                )
+        elif fields[:1] == ["trap"]:
+            self._transcript.note("a trap", lasting=True)
+        elif is_piped and fields[:1] in (["tee"], ["/usr/bin/tee"]):
+            return
+        elif not fields or self._builtin(fields, writes_file=writes_file):
+            if writes_file:  # such as a mark that another job waits for
+                self._transcript.note("writing a file", harmless_before=True)
+        else:
+            self._transcript.spend(100 + len(scope.exported))
+            command = self._outer._replace(
+                words=tuple(fields),
+                env={**scope.exported, **prefix},
+                stderr=stderr,
+                background=background or is_piped or self._outer.background,
+                copies=self._outer.copies if self._is_certain else None,
+                enclosed=self._outer.enclosed or bool(self._closers),
             )
+            self.run(command, writes_file=writes_file)
 
-    def _redirections(self, tokens: list[Token]) -> tuple[list[Word], str]:
+    def _redirections(self, tokens: list[Token]) -> tuple[list[Word], str, str]:
+        """The words, and the files that standard output and standard error are sent to."""
         words: list[Word] = []
         stdout, stderr, operator = "", self._outer.stderr, ""
         for token in tokens:
             if isinstance(token, str):
                 operator = token
                 if "<<" in token:
-                    self._budget.note("a here-document")
+                    self._transcript.note("a here-document")
             elif not operator:
                 words.append(token)
             else:
@@ -174,10 +161,11 @@ class _Reader:
                     stderr = stdout or stderr
                 elif operator.startswith(("2>", "&>")) or (operator == ">&" and target != "2"):
                     stderr = target
+                    stdout = stdout if operator.startswith("2") else target
                 elif operator.lstrip("1") in (">", ">>", ">|"):
                     stdout = target
                 operator = ""
-        return words, stderr
+        return words, stdout, stderr
 
     def _assignment(self, word: Word) -> tuple[str, str]:
         found = _assigned(word)
@@ -198,22 +186,19 @@ class _Reader:
             if equals or name in self._scope.values:
                 self._assign(name, value if equals else self._scope.values[name], export=True)
 
-    def _builtin(self, words: list[str]) -> bool:
+    def _builtin(self, words: list[str], *, writes_file: bool) -> bool:
         """Applies what the command does to the shell, and says whether that is all it does."""
         program, arguments = words[0], words[1:]
         if program == "cd":
             named = next((word for word in arguments if word[:1] != "-"), UNKNOWABLE)
             folder = self._outer.path(named if arguments else "${HOME}")
             folder = folder if self._is_certain else UNKNOWABLE
-            self._budget.spend(len(folder))
+            self._transcript.spend(len(folder))
             self._outer = self._outer._replace(folder=folder)
             self._assign("PWD", folder if folder.startswith(("/", "${")) else f"${{PWD}}/{folder}")
-        elif program in ("source", ".") and not _ACTIVATION_FILE.search(
-            "".join(arguments[:1])[-200:]
-        ):
+        elif program in ("source", ".") and not is_start_up_file("".join(arguments[:1])):
             self._scope.forget()
-            if self._found:  # after the worker, it is no longer set-up
-                self._budget.note("a sourced script")
+            self._transcript.note("a sourced script")
         elif program == "shift" or (program == "set" and "--" in arguments):
             known = program == "set" and self._is_certain
             self._scope.arguments = arguments[arguments.index("--") + 1 :] if known else None
@@ -222,19 +207,20 @@ class _Reader:
         elif program in ("unset", "read", "for", "select", "local", "declare", "readonly"):
             for name in arguments[:1] if program in ("for", "select") else arguments:
                 self._assign(name.partition("=")[0], "" if program == "unset" else UNKNOWABLE)
-        return program in ("for", "select", "case") or _is_set_up(words)
+        return program in ("for", "select", "case") or is_set_up(words, writes_file=writes_file)
 
-    def run(self, command: Command) -> None:
+    def run(self, command: Command, *, writes_file: bool = False) -> None:
         """Records the command, or whatever its runners and shells start."""
         while len(command.runners) < _MOST_RUNNERS and (unwrapped := unwrap(command)):
-            command, not_understood = unwrapped
-            self._budget.note(not_understood)
+            command, extra = unwrapped
+            if extra:
+                self._transcript.note(extra, lasting=True)
         source = _inline_source(command) if len(command.runners) < _MOST_RUNNERS else None
         if source is not None:
             shell = command._replace(runners=(*command.runners, command.program))
-            _Reader(shell, self._budget, self._found).read(source)
-        elif not _is_set_up(command.words):
-            self._found.append(_without_marks(command))
+            _Reader(shell, self._transcript).read(source)
+        elif writes_file or not is_set_up(command.words):
+            self._transcript.commands.append(_without_marks(command))
 
 
 def _without_marks(command: Command) -> Command:
@@ -257,13 +243,6 @@ def _is_shell_hook(words: list[Word]) -> bool:
         return False
     parts = [part for part in words[1] if part.kind != "text" or part.text]
     return len(parts) == 1 and is_activation(parts[0])
-
-
-def _is_set_up(words: list[str] | tuple[str, ...]) -> bool:
-    if words[0].rpartition("/")[2] in _ACTIVATORS:
-        verbs = [word for word in words[1:3] if word != "env"]
-        return bool(verbs) and verbs[0] in ("activate", "deactivate", "load")
-    return words[0].removeprefix("/usr").removeprefix("/bin/") in _SET_UP
 
 
 def _inline_source(command: Command) -> str | None:

@@ -24,7 +24,7 @@ _SRUN = _Runner(
     "--gres --hint --input --job-name --jobid --mem --mem-bind --mem-per-cpu --mem-per-gpu --mpi "
     "--network --nodelist --nodes --ntasks --ntasks-per-core --ntasks-per-gpu --ntasks-per-node "
     "--ntasks-per-socket --open-mode --output --partition --qos --relative --reservation --signal "
-    "--threads-per-core --time --wait --het-group"
+    "--threads-per-core --time --wait --het-group --epilog --task-epilog"
 )
 _MPI = _Runner(
     "-n -np --np --n -c -N -ppn --ppn -npernode --npernode -H -host --host -hosts -hostfile "
@@ -75,7 +75,7 @@ _WHOLE_JOB: dict[str, Per] = {
 
 
 def unwrap(command: Command) -> tuple[Command, str] | None:
-    """The command inside a runner and what was not understood, or None if it is no runner."""
+    """The command inside a runner and what else the runner starts, or None if it is no runner."""
     name = command.program
     runner = _RUNNERS.get(name)
     if runner is None:
@@ -115,7 +115,10 @@ def unwrap(command: Command) -> tuple[Command, str] | None:
         inner = inner._replace(
             stderr=log or inner.stderr, folder=inner.path(folder) or inner.folder
         )
-    return inner._replace(copies=copies, per=per), f"several programs under {name}" * several
+    inner = inner._replace(copies=copies, per=per)
+    if several:
+        return inner, f"several programs under {name}"
+    return inner, "an epilog" if given.keys() & {"--epilog", "--task-epilog"} else ""
 
 
 def _without_pairs(words: list[str]) -> list[str]:

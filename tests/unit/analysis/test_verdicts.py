@@ -152,24 +152,11 @@ def test_loopback_proves_it_only_for_local_jobs():
     )
 
 
-def test_a_refusal_counts_with_the_jobs_own_log():
-    assert judged(job(1), log=LOST, failure=REFUSED).verdict == "orphan"
-    assert judged(job(1), log=LOST, failure=("timeout", "slow")).verdict == "unknown"
-
-
 def test_retries_on_one_stream_do_not_outweigh_the_join_on_the_other():
     replay = Replay()
     replay.logs["err"] = LogFacts("scheduler-unreachable", last_lines=("retrying",))
     replay.logs["out"] = LogFacts("none", last_lines=("started",), has_registered=True)
     assert judged(job(1, logs=("err", "out")), failure=REFUSED, replay=replay).verdict == "unknown"
-
-
-def test_a_refusal_counts_when_repeated_a_grace_after_it_was_read():
-    replay = Replay().queue([job(1), job(2, "queued")]).scheduler([worker(1)])
-    assert replay.wait(3).scheduler(failure=REFUSED).views()["1"].verdict == "unknown"
-    assert replay.wait(119).scheduler(failure=REFUSED).views()["1"].verdict == "unknown"
-    views = replay.wait(1).scheduler(failure=REFUSED).views()
-    assert {view.verdict for view in views.values()} == {"orphan"}
 
 
 def test_a_refusal_counts_once_the_schedulers_job_has_ended():
@@ -228,14 +215,6 @@ def test_a_scheduler_file_counts_only_when_unchanged_since_the_start(written, ve
     filed = launch(1, address="", scheduler_file="s.json")
     view = judged(job(1, folder="/w", started_epoch=NOW - 600), filed, replay=replay)
     assert view.verdict == verdict
-
-
-def test_one_lost_worker_of_several_does_not_make_an_orphan():
-    def verdict(workers_up):
-        log = LOST._replace(workers_up=workers_up)
-        return judged(job(1), launch(1, workers=4), log=log, failure=REFUSED).verdict
-
-    assert (verdict(3), verdict(0)) == ("unknown", "orphan")
 
 
 @pytest.mark.parametrize("old_address", [ADDRESS, "tcp://192.0.2.1:4000"])

@@ -79,8 +79,6 @@ def test_only_the_size_of_an_automatic_certificate_is_kept(certificates, size):
         (["module load R", worker()], "job", True),
         (["apptainer exec r.sif \\", worker()], NAME, True),
         (["nvidia-smi", worker()], NAME, True),
-        (["nvidia-smi", worker()], "job", False),
-        (["python train.py &", worker()], NAME, False),
         ([worker(), "Rscript analysis.R"], NAME, False),
         ([worker(call() + "; analyse()")], NAME, False),
         ([worker() + " -e 'analyse()'"], NAME, False),
@@ -90,6 +88,10 @@ def test_only_the_size_of_an_automatic_certificate_is_kept(certificates, size):
 )
 def test_worker_only(lines, name, worker_only):
     assert launch_of(*lines, name=name).worker_only is worker_only
+
+
+def test_crew_clusters_script_lines_are_a_prologue_like_any_other():
+    assert launch_of("python train.py &", worker(), name=NAME).prologue == "python"
 
 
 @pytest.mark.parametrize("line", [f"# {worker()}", f"echo {worker()}", "grep crew_worker log"])

@@ -39,7 +39,7 @@ def test_every_spelling_of_a_worker(command):
     [
         (f"{WORKER} --nprocs 2 --name a", {"workers": 2, "names": ("a-0", "a-1")}),
         (f"cd out\n{WORKER} >w-$N.log 2>&1", {"log_file": "out/w-${N}.log", "worker_only": True}),
-        (f"prepare\n{JOBQUEUE.replace(' --nanny', '')}", {"launcher": "", "worker_only": False}),
+        (f"prepare\n{JOBQUEUE.replace(' --nanny', '')}", {"launcher": "", "prologue": "prepare"}),
         (f"{WORKER}\nsource analysis.sh", {"worker_only": False}),
         (f"source $(conda info --base)/etc/profile.d/conda.sh\n{WORKER}", {"worker_only": True}),
         (f"{WORKER} --name 007", {"names": ("7",)}),
@@ -54,7 +54,7 @@ def test_every_spelling_of_a_worker(command):
         (f"{WORKER} --lifetime 1h", {"planned_restarts": True}),
         (f"srun {WORKER} --nworkers=2 --name a", {"workers": 2, "per": "task", "names": ()}),
         (f"srun -n 3 {WORKER} --nworkers 2", {"workers": 6, "per": "job"}),
-        (f"{WORKER} --name a & {WORKER} --name b; wait", {"workers": 2, "worker_only": False}),
+        (f"{WORKER} --name a & {WORKER} --name b; wait", {"workers": 2, "worker_only": True}),
         (f"{WORKER}; {WORKER}", {"workers": None, "worker_only": True}),
         (f"{WORKER}; dask worker other:1", {"workers": None, "worker_only": False}),
         (f"{WORKER}\npython secret.py", {"worker_only": False, "other_work": "python"}),
@@ -136,10 +136,13 @@ def test_jobqueue_is_worker_only_despite_a_prologue(script):
     )
 
 
-@pytest.mark.parametrize(
-    "edit", ["train & {}", "(train) & {}", "{}\ntrain", "{} &\ntrain", "train | {}"]
-)
-def test_a_jobqueue_script_edited_to_do_more_is_not(edit):
+@pytest.mark.parametrize("edit", ["train & {}", "(train) & {}", "train | {}", "train\n{}"])
+def test_jobqueues_prologue_is_no_safer_than_another(edit):
+    check(recognise(Script(edit.format(JOBQUEUE)), JOB), launcher="dask-jobqueue", prologue="train")
+
+
+@pytest.mark.parametrize("edit", ["{}\ntrain", "{} &\ntrain", "{}\nsource epilogue.sh"])
+def test_a_jobqueue_script_edited_to_do_more_is_not_worker_only(edit):
     assert not recognise(Script(edit.format(JOBQUEUE)), JOB).worker_only
 
 

@@ -4,14 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from scalewatch.engines.shell import UNKNOWABLE, read_script
+from scalewatch.engines.shell import UNKNOWABLE, read_script, with_other_work
 from scalewatch.model.jobs import Script
+from scalewatch.model.launches import Launch
+
+
+def launch_of(text, **script):
+    """With `w` as the worker."""
+    program = read_script(Script(text, **script))
+    return with_other_work(Launch("w"), program, [c for c in program.commands if c.program == "w"])
 
 
 def only(text, **script):
-    program = read_script(Script(text, **script))
-    (command,) = program.commands
-    assert program.other_work([command]) == ""
+    (command,) = read_script(Script(text, **script)).commands
     return command
 
 
@@ -44,8 +49,11 @@ def test_words(text, words):
     "before",
     [
         "set -euo pipefail; ulimit -n 4096; sleep 5; echo hello $(date)\n",
-        "module purge && module load python\nsource ~/env/bin/activate; . ./x\n",
+        "module purge && module load python\nsource ~/env/bin/activate\n",
         'eval "$(conda shell.bash hook)"\nconda activate x\nmkdir -p a; cd a || exit 1\n',
+        "[ -f ~/.bashrc ] && source ~/.bashrc\nif [ -d a ]; then cd a; fi\n",
+        "hostname; date; nvidia-smi; which python; python --version; env; echo x > config\n",
+        "while [ ! -e scheduler.json ]; do sleep 1; done\n",
         "exec env -u A B=1 nohup ",
         "conda run --no-capture-output -n x ",
         "apptainer exec --nv -B /a:/b image.sif ",
@@ -54,47 +62,85 @@ def test_words(text, words):
     ],
 )
 def test_set_up_and_runners_are_not_work(before):
-    assert only(f"#!/bin/bash -l\n#SBATCH -n 1\n{before}w a").words == ("w", "a")
+    text = f"#!/bin/bash -l\n#SBATCH -n 1\n{before}w a"
+    assert only(text).words == ("w", "a")
+    assert (launch_of(text).worker_only, launch_of(text).prologue) == (True, "")
+
+
+@pytest.mark.parametrize(
+    "after", [" &\nwait", " 2>&1 | tee log", "\necho done; date; sleep 9", " || exit 1", "; w"]
+)
+def test_plain_set_up_may_follow_the_worker(after):
+    assert launch_of(f"w{after}").worker_only
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "python train.py",
+        "train &",
+        "source pipeline.sh",
+        ". ./init/run",
+        "python <<EOF\nprint(1)\nEOF",
+        "source /dev/stdin <<EOF\ntrain\nEOF",
+        "A=$(python train.py)",
+        "echo `./train`",
+        'echo "${A:-$(train)}"',
+        "echo $(( $(train) + 1 ))",
+        "echo $(echo; train)",
+        "echo $(cat <(train))",
+        "source <(train)",
+        'eval "$(train)"',
+        "eval $A",
+        "$A",
+        "conda run train",
+        "conda install activate",
+        "./echo",
+        "sh train.sh",
+        "cat big > copy",
+        "nvidia-smi -l 5",
+        "if true; then train; fi",
+        "./train.sh --version",
+    ],
+)
+def test_anything_else_is_a_prologue_before_the_worker_and_other_work_after_it(before):
+    first, last = launch_of(f"{before}\nw"), launch_of(f"w\n{before}")
+    assert first.prologue
+    assert first.worker_only
+    assert last.other_work
+    assert not last.worker_only
 
 
 @pytest.mark.parametrize(
     "text",
     [
-        "python train.py; w",
         "w && ./after.sh",
-        "w &",
-        "w | tee log",
+        "w | train",
+        "w; echo done > flag",
+        "w; : > flag",
         "for i in 1 2; do w; done",
         "while true; do w; done",
+        "while true; do sh -c w; done",
         "if true; then w; fi",
         "f() { w; }",
         "(w)",
         "case $A in a) w;; esac",
-        "python <<EOF\nprint(1)\nEOF\nw",
-        "source /dev/stdin <<EOF\ntrain\nEOF\nw",
-        "A=$(python train.py); w",
-        "echo `./train`; w",
-        'echo "${A:-$(train)}"; w',
-        "echo $(( $(train) + 1 )); w",
-        "echo $(echo; train); w",
-        "echo $(cat <(train)); w",
-        "source <(train); w",
-        'eval "$(train)"; w',
-        "eval $A; w",
-        "$A; w",
         "trap train EXIT; w",
-        "conda run train; w",
-        "conda install activate; w",
-        "./echo; w",
         "srun w : train",
-        "sh train.sh; w",
+        "srun --epilog=train w",
         "w; echo 'unclosed",
         "#!/usr/bin/env python\nw",
     ],
 )
-def test_anything_else_is_other_work(text):
-    program = read_script(Script(text))
-    assert program.other_work(c for c in program.commands if c.program == "w")
+def test_what_is_still_to_come_once_the_worker_runs(text):
+    assert not launch_of(text).worker_only
+
+
+@pytest.mark.parametrize(
+    ("text", "steps"), [("w", ()), ("srun w", ("w",)), ("srun shifter w", ("shifter",))]
+)
+def test_the_steps_that_a_script_starts(text, steps):
+    assert launch_of(text).steps == steps
 
 
 @pytest.mark.parametrize(
@@ -144,8 +190,7 @@ def test_references_in_a_pod_are_filled():
 
 
 def test_an_unseen_part_of_the_job_is_other_work():
-    program = read_script(Script("w", whole=False))
-    assert program.other_work(program.commands)
+    assert not launch_of("w", whole=False).worker_only
 
 
 WORDS = st.lists(st.text(st.characters(exclude_characters="\0"), max_size=8), max_size=5)

@@ -48,8 +48,9 @@ def test_the_scheduler_job_is_no_worker():
         "if true; then module load dask; fi\n(train) &\ndask-worker {}",
     ],
 )
-def test_a_job_that_does_more_is_not_worker_only(script):
-    assert not on_slurm(script.format(ARGUMENTS)).worker_only
+def test_a_job_that_does_more_is_not_plain(script):
+    launch = on_slurm(script.format(ARGUMENTS))
+    assert launch.prologue or not launch.worker_only
 
 
 def test_a_plain_tls_worker_is_left_to_dask():

@@ -1,0 +1,124 @@
+"""The one place where a job becomes cleanable or releasable, whatever its system.
+
+Verdicts come here as the proofs leave them. Signs of life then beat every proof.
+"""
+
+from typing import NamedTuple
+
+from scalewatch.analysis.inside import ProcessTree
+from scalewatch.analysis.placement import PlacedJob
+from scalewatch.analysis.signs_of_life import Signs
+from scalewatch.analysis.verdicts import unknown
+from scalewatch.model.assessment import JobView, Rules
+from scalewatch.model.looks import Look
+
+_NO_WAY_IN = "its batch system offers no way in"
+
+
+class Evidence(NamedTuple):
+    """What is known of the inside of one job."""
+
+    placed: PlacedJob
+    signs: Signs
+    look: Look | None
+    rules: Rules
+    has_rival: bool = False  # its script and its log name two different schedulers
+
+    @property
+    def is_seen(self) -> bool:
+        return self.look is not None and not self.look.failure
+
+    @property
+    def why_unseen(self) -> str:
+        """Why a running job cannot be looked at. Empty if it has been, or will be."""
+        if self.placed.job.state != "running":
+            return ""
+        if self.look is not None:
+            return self.look.failure
+        return self.rules.no_probe_because if self.placed.queue.ref.can_probe else _NO_WAY_IN
+
+
+def as_seen(view: JobView, evidence: Evidence) -> JobView:
+    """Adds what was seen inside a job, whatever its verdict."""
+    seen = evidence.signs.seen
+    if not seen and evidence.why_unseen:
+        seen = f"not looked inside: {evidence.why_unseen}"
+    return view._replace(seen_inside=seen, other_work=_other_work(evidence))
+
+
+def clear_dead(view: JobView, evidence: Evidence, *, is_firm: bool) -> JobView:
+    """For an orphan or a zombie. `is_firm` says that its proof stands without a look inside."""
+    placed = evidence.placed
+    if life := evidence.signs.of_its_worker:
+        return as_seen(unknown(placed, life, *view.evidence[:1]), evidence)
+    if evidence.why_unseen and not (is_firm and _steps_are_known(evidence)):
+        if not is_firm and any(log.ends_connected for log in placed.logs.every):
+            why = "its log ends connected to its scheduler, and it cannot be looked at"
+            return as_seen(unknown(placed, why, *view.evidence[:1]), evidence)
+        view = _only_presumed(view, evidence)
+    view = as_seen(view, evidence)
+    obstacle = _obstacle_to_ending(view) or _obstacle_to_cleaning(view, evidence)
+    return view._replace(cleanable=not obstacle, kept_because=obstacle)
+
+
+def clear_idle(view: JobView, evidence: Evidence) -> JobView:
+    """A healthy cluster costs no probe, so an idle job is first looked at as it is released."""
+    view = as_seen(view, evidence)
+    obstacle = _obstacle_to_ending(view) or view.kept_because
+    if not obstacle and evidence.signs.connected_elsewhere:
+        obstacle = evidence.signs.connected_elsewhere
+    if not obstacle and evidence.why_unseen and not _steps_are_known(evidence):
+        obstacle = "neither its processes nor its steps can be seen"
+    return view._replace(releasable=not obstacle, kept_because=obstacle)
+
+
+def _other_work(evidence: Evidence) -> str:
+    launch = evidence.placed.launch
+    if launch.runs_scheduler:
+        return "it also runs the scheduler"
+    if not launch.worker_only:
+        return f"it does other work too: {launch.other_work or 'what it runs is not known'}"
+    if evidence.signs.other_work:
+        return f"it does other work too: {evidence.signs.other_work}"
+    if launch.prologue and evidence.why_unseen:
+        return f"it may do other work too: {launch.prologue} comes before its worker"
+    return ""
+
+
+def _steps_are_known(evidence: Evidence) -> bool:
+    """Before the first attempt they pass for known, since one comes before every action."""
+    look = evidence.look
+    return look is None or look.steps_known or not evidence.placed.queue.ref.has_steps
+
+
+def _only_presumed(view: JobView, evidence: Evidence) -> JobView:
+    # With its scheduler unread and no look inside, only its log can say that it has no worker.
+    log = evidence.placed.current_log
+    has_given_up = log is not None and (log.fatal or log.saw_refusal)
+    has_no_worker = view.verdict == "zombie" or has_given_up
+    return view._replace(
+        presumed=True,
+        unproven=view.unproven or f"it cannot be looked at: {evidence.why_unseen}",
+        needs_a_person=not (has_no_worker and _steps_are_known(evidence)),
+    )
+
+
+def _obstacle_to_ending(view: JobView) -> str:
+    job = view.job
+    if not job.own:
+        return "it is not yours"
+    if job.status.leaving:
+        return "it is already ending"
+    return view.other_work or job.cancelling.forbidden
+
+
+def _obstacle_to_cleaning(view: JobView, evidence: Evidence) -> str:
+    launch, look = view.launch, evidence.look
+    if view.verdict == "zombie" and launch.on_cancel == "hangs-owner":
+        return "cancelling it would leave its controller waiting for ever"
+    has_reached_worker = evidence.is_seen and look and ProcessTree(look.processes).workers()
+    if launch.prologue and not has_reached_worker:
+        return f"it may have other work to do: {launch.prologue} comes before its worker"
+    if evidence.has_rival and not evidence.is_seen:
+        return "its script and its log name different schedulers"
+    return ""

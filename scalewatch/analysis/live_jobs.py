@@ -1,0 +1,132 @@
+"""The verdicts on one cluster's running and waiting jobs."""
+
+from collections.abc import Mapping, Sequence
+
+from scalewatch.analysis import clearance, verdicts
+from scalewatch.analysis.causes import decide
+from scalewatch.analysis.clearance import Evidence
+from scalewatch.analysis.orphans import Proof, SilentScheduler
+from scalewatch.analysis.placement import PlacedJob
+from scalewatch.analysis.running import AnsweringScheduler, running
+from scalewatch.analysis.signs_of_life import LifeSearch, Signs
+from scalewatch.model.assessment import JobView, Rules
+from scalewatch.model.errors import SOMETHING_ANSWERS
+from scalewatch.model.readings import SchedulerReading
+
+# What was once seen in a job that is not dead soon stops being a reason to keep it.
+_LOOK_LASTS_SECONDS = 120.0
+
+
+class Inspector:
+    """Gathers the evidence about running jobs."""
+
+    def __init__(
+        self, life: LifeSearch, schedulers: Mapping[str, SchedulerReading], rules: Rules, now: float
+    ) -> None:
+        self._life, self._schedulers, self.rules, self._now = life, schedulers, rules, now
+
+    def full(self, placed: PlacedJob, reading: SchedulerReading | None) -> Evidence:
+        signs, look = self._life.signs(placed, reading), self._life.look_of(placed, reading)
+        return Evidence(placed, signs, look, self.rules, self._has_rival(placed, reading))
+
+    def recent(self, placed: PlacedJob, reading: SchedulerReading) -> Evidence:
+        look = self._life.look_of(placed, reading)
+        if look is None or self._now - look.at > _LOOK_LASTS_SECONDS:
+            return Evidence(placed, Signs(), None, self.rules)
+        return self.full(placed, reading)
+
+    def _has_rival(self, placed: PlacedJob, reading: SchedulerReading | None) -> bool:
+        if placed.rival is None:
+            return False
+        rival = self._schedulers.get(placed.rival.key)
+        if rival is None or rival.state is None or reading is None or reading.state is None:
+            return True
+        return rival.state.snapshot.id != reading.state.snapshot.id
+
+
+def with_an_answer(
+    placed: PlacedJob, scheduler: AnsweringScheduler, inspector: Inspector
+) -> JobView:
+    view = running(placed, scheduler)
+    if view.verdict == "zombie":
+        evidence = inspector.full(placed, scheduler.reading)
+        view = clearance.clear_dead(view, evidence, is_firm=decide(placed.job, None).fatal)
+        return view._replace(needs_look=True)
+    evidence = inspector.recent(placed, scheduler.reading)
+    if view.verdict == "idle":
+        return clearance.clear_idle(view, evidence)
+    return view if view.verdict == "working" else clearance.as_seen(view, evidence)
+
+
+class Unanswered:
+    """A cluster whose scheduler was tried, and did not answer."""
+
+    def __init__(
+        self,
+        reading: SchedulerReading,
+        live: Sequence[PlacedJob],
+        scheduler_jobs: Sequence[PlacedJob],
+        inspector: Inspector,
+    ) -> None:
+        assert reading.stamp.failure is not None
+        self._message, self._rules = reading.stamp.failure.message, inspector.rules
+        evidence = [inspector.full(placed, reading) for placed in live]
+        looks = {one.placed.job.id: one.look for one in evidence}
+        self._scheduler = SilentScheduler(reading, live, looks, scheduler_jobs, self._rules)
+        lives = (one for one in evidence if one.signs.of_its_scheduler)
+        self._alive = next(lives, None)
+        self.is_gone_for_all = False
+        needs_look = reading.stamp.failure.kind not in SOMETHING_ANSWERS
+        self.live = [self._running(one)._replace(needs_look=needs_look) for one in evidence]
+        self._running_are_orphans = all(view.verdict == "orphan" for view in self.live)
+
+    def waiting(self, placed: PlacedJob) -> JobView | None:
+        """None unless it is an orphan."""
+        proof = self._proof_for_waiting(placed)
+        if proof.strength == "none":
+            return None
+        return self._orphan(Evidence(placed, Signs(), None, self._rules), proof)
+
+    def summary_for(self, waiting: Sequence[PlacedJob]) -> object:
+        """Changes whenever the verdict on a waiting job may. The two ends stand for the rest."""
+        proofs = [self._proof_for_waiting(placed) for placed in (waiting[0], waiting[-1])]
+        return proofs, self._scheduler.silent_seconds >= self._rules.grace_seconds, self._rules
+
+    def _proof_for_waiting(self, placed: PlacedJob) -> Proof:
+        if self._alive:
+            return Proof()
+        proof = self._scheduler.proof_for(placed)
+        return proof if proof.strength == "firm" or self._running_are_orphans else Proof()
+
+    def _running(self, evidence: Evidence) -> JobView:
+        placed = evidence.placed
+        if self._alive:
+            return self._unknown(evidence, self._life_in_words(evidence))
+        proof = self._scheduler.proof_for(placed)
+        if proof.strength == "none":
+            return self._unknown(evidence, proof.lacking)
+        if proof.strength == "presumed" and not (evidence.look or evidence.why_unseen):
+            return self._unknown(evidence, f"{proof.lacking}, so it will be looked at from inside")
+        view = self._orphan(evidence, proof)
+        is_proven = view.verdict == "orphan" and not view.presumed
+        self.is_gone_for_all |= is_proven and not proof.for_this_job_only
+        return view
+
+    def _orphan(self, evidence: Evidence, proof: Proof) -> JobView:
+        placed = evidence.placed
+        if placed.queue.stamp.failure:
+            return verdicts.queue_unread(placed)
+        view = verdicts.orphan(placed, proof, self._scheduler.silent_seconds)
+        return clearance.clear_dead(view, evidence, is_firm=proof.strength == "firm")
+
+    def _life_in_words(self, evidence: Evidence) -> str:
+        assert self._alive is not None
+        if own := evidence.signs.of_its_scheduler:
+            return f"not an orphan: {own}"
+        other = self._alive.placed.job.id
+        return f"not an orphan, as job {other} shows: {self._alive.signs.of_its_scheduler}"
+
+    def _unknown(self, evidence: Evidence, remark: str) -> JobView:
+        placed = evidence.placed
+        view = verdicts.unknown(placed, self._message, self._message, remark, placed.doubt)
+        return clearance.as_seen(view, evidence)

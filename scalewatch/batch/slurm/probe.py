@@ -1,0 +1,35 @@
+"""Slurm's way into a running job."""
+
+import os
+
+from scalewatch.batch.probe.messages import SHELL, JobMarks
+from scalewatch.batch.slurm.commands import PROBE_NAME
+from scalewatch.model.jobs import Job
+
+MARKS = JobMarks(
+    variable="SLURM_JOB_ID",
+    cgroup=r"(?m)/job_(\d+)(?:/|$)",
+    keeper=r"^slurmstepd: \[(\d+)\.",
+    roles=(
+        ("script", rf"{SHELL}(?: -\S+)* \S*/slurm_script(?: |$)"),
+        ("step", r"(?:\S*/)?srun "),
+    ),
+)
+# Inside a job, these would give the step that job's shape. The user's own may add an epilog.
+_MISLEADING = ("SLURM_", "SRUN_")
+_NEEDED = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
+
+
+def entrance(job: Job, host: str) -> tuple[list[str], dict[str, str]]:
+    """A step that takes no CPU, memory or GPU from the job's own, and none of our environment."""
+    words = [
+        "srun", f"--jobid={int(job.handle)}", f"--nodelist={host}", f"--job-name={PROBE_NAME}",
+        "--overlap", "--nodes=1", "--ntasks=1", "--cpus-per-task=1", "--mem=0", "--gres=none",
+        "--cpu-bind=none", "--mpi=none", "--export=NONE", "--chdir=/", "--immediate=10", "--quiet",
+    ]  # fmt: skip
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name in _NEEDED or not name.startswith(_MISLEADING)
+    }
+    return words, env

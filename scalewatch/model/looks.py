@@ -1,0 +1,97 @@
+"""What the probe is asked, and what it sees inside a running job."""
+
+from typing import Literal, NamedTuple
+
+from scalewatch.model.jobs import Job
+
+Role = Literal[
+    "worker",
+    "helper",  # one that a worker starts for its own use
+    "script",  # the shell that runs the job's script
+    "shell",  # one that runs a command line, not a file
+    "runner",  # it only starts the rest of its command line, as a container runtime does
+    "step",  # it starts a step of the job, as srun does
+    "set-up",
+    "other",
+]
+DialOutcome = Literal[
+    "opens",
+    "listening",  # the address is that host's own, and its socket table shows a listener
+    "no-listener",  # it is that host's own, there is no listener, and no dial got through
+    "refused",  # by another host, or by a firewall
+    "unreachable",
+    "untried",
+]
+
+
+# The start of a Python program's command line, up to its script or its -m or -c.
+PYTHON = r"(?:\S*/)?(?:python|pypy)[\d.]*t?(?: -[A-Zbdiqsuv]+)*"
+
+
+class WorkerProcesses(NamedTuple):
+    """How an engine's workers look from inside a job. Patterns match a command line's start."""
+
+    worker: str = ""
+    helper: str = ""
+    tcp_schemes: tuple[str, ...] = ()  # of the scheduler addresses that are plain TCP ports
+    may_dial: bool = True  # False when whoever connects is taken for a worker
+
+
+class Endpoint(NamedTuple):
+    """A scheduler's port, as a job names it."""
+
+    host: str
+    port: int
+    dial: bool = False
+
+
+class LookRequest(NamedTuple):
+    """One look, which covers all of these jobs on one host."""
+
+    host: str
+    jobs: tuple[Job, ...]  # the best one to start a step in comes first
+    engines: tuple[WorkerProcesses, ...]
+    endpoints: tuple[Endpoint, ...]
+
+
+class Process(NamedTuple):
+    """Its command line and environment never leave its host."""
+
+    host: str
+    pid: int
+    parent: int
+    program: str
+    role: Role
+    has_trap: bool = False  # it catches a signal that a plain shell does not
+    isolated: bool = False  # in a network namespace other than the probe's
+    listens: tuple[str, ...] = ()  # "IP:PORT"
+    peers: tuple[str, ...] = ()  # the far ends of the established connections that it made
+
+
+class Dial(NamedTuple):
+    """What an endpoint is, seen from one of a job's hosts."""
+
+    origin: str
+    host: str
+    port: int
+    ips: tuple[str, ...]
+    outcome: DialOutcome
+    unreachable_seconds: float = 0.0  # over this and the looks before it
+
+
+class Step(NamedTuple):
+    number: int  # from 0, in the order in which the job's steps started
+    name: str
+
+
+class Look(NamedTuple):
+    """One run of one job, on all of its hosts. What was seen counts even if the rest failed."""
+
+    run: str
+    at: float
+    failure: str = ""  # why it was not seen whole
+    processes: tuple[Process, ...] = ()
+    dials: tuple[Dial, ...] = ()
+    # After a failure, the batch system's list of its steps stands in for its processes.
+    steps: tuple[Step, ...] = ()
+    steps_known: bool = False

@@ -1,0 +1,192 @@
+"""Looking inside one queue's jobs: before an action, and otherwise as seldom as will do."""
+
+import math
+import threading
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from scalewatch.model.errors import SourceError
+from scalewatch.model.looks import Look
+from scalewatch.monitor.adapters import Adapters
+from scalewatch.monitor.look_plans import ClusterLook
+from scalewatch.monitor.look_round import LookRound, failed
+from scalewatch.monitor.queues import QueueSource
+from scalewatch.monitor.shared import SharedFolder
+from scalewatch.monitor.source import Freshness, Source
+
+_SHORTEST_SECONDS = 60.0
+_LONGEST_SECONDS = 900.0
+_KEEP_SECONDS = 2 * _LONGEST_SECONDS
+_HOSTS_PER_ROUND = 8
+
+
+class Round(NamedTuple):
+    """The last time that a cluster was looked at."""
+
+    at: float
+    jobs: int  # a checksum of which jobs were in doubt
+    seen: int  # and of what they showed
+    unchanged: int = 0  # rounds in a row
+
+
+class Looks(NamedTuple):
+    by_job: dict[str, Look]
+    rounds: dict[str, Round]  # by cluster
+
+
+_NO_LOOKS = Looks({}, {})
+
+
+class LookSource(Source[Looks]):
+    patience_seconds = 70.0
+
+    def __init__(self, folder: SharedFolder, adapters: Adapters, queue: QueueSource) -> None:
+        self._off_because = adapters.settings.no_probe_because
+        if not queue.ref.can_probe:
+            self._off_because = "there is no way in"
+        super().__init__(folder, "looks", f"{queue.name} {bool(self._off_because)}", Looks)
+        self._system, self._ref = adapters.batch(queue.ref.batch), queue.ref
+        self._doubtful: Sequence[ClusterLook] = ()
+        self._action_lock = threading.Lock()
+        self._for_action: tuple[Sequence[ClusterLook], bool] = ((), False)
+        self._action_looks: dict[str, Look] = {}
+
+    def follow(self, doubtful: Sequence[ClusterLook]) -> None:
+        # With the probe off, only the steps of dead jobs are worth a call to the controller.
+        self._doubtful = [plan for plan in doubtful if plan.has_dead_jobs or not self._off_because]
+        if self.is_outdated():
+            self.wake.set()
+
+    def looks(self) -> dict[str, Look]:
+        shared = self.published[1] if self.published else None
+        looks = dict(shared.by_job if shared else {})
+        for job_id, look in self._action_looks.items():
+            if job_id not in looks or looks[job_id].at < look.at:
+                looks[job_id] = look
+        return looks
+
+    def look_now(self, plans: Sequence[ClusterLook], *, everywhere: bool) -> None:
+        """With `everywhere`, each job afterwards has a new look or a new failure."""
+        with self._action_lock:
+            self._for_action = plans, everywhere
+            jobs = (job for plan in plans for job in plan.jobs)
+            # These stand unless a look replaces them, so that no bug can let an old one pass.
+            self._action_looks = failed(jobs, "the look itself failed") if everywhere else {}
+            self.update("action")
+
+    def end_steps(self) -> None:
+        self._system.end_looks()
+
+    def shortest_pause(self) -> float:
+        return _SHORTEST_SECONDS
+
+    def is_outdated(self) -> bool:
+        return bool(self._due(time.time(), "pane"))
+
+    def due_at(self, freshness: Freshness) -> float:
+        if self.stamp is None or self.stamp.failure or freshness == "action":
+            return super().due_at(freshness)
+        return 0.0 if self._due(time.time(), freshness) else math.inf
+
+    def _due(self, now: float, freshness: Freshness) -> list[ClusterLook]:
+        rounds, due = (self.value or _NO_LOOKS).rounds, []
+        for plan in self._doubtful:
+            last, pause = rounds.get(plan.cluster), _SHORTEST_SECONDS
+            if last and last.jobs == _checksum_of_jobs(plan) and freshness != "command":
+                pause = min(_SHORTEST_SECONDS * 2**last.unchanged, _LONGEST_SECONDS)
+            if last is None or not 0 <= now - last.at < pause:
+                due.append(plan)
+        return due
+
+    def fetch(self, now: float, fresh: bool) -> Looks:
+        before = self.value or _NO_LOOKS
+        if fresh:
+            plans, everywhere = self._for_action
+            looks = self._look(plans, everywhere=everywhere, most_hosts=None)
+        else:
+            plans = [_stalest_first(plan, before) for plan in self._due(now, self.freshness)]
+            looks = self._look(plans, everywhere=False, most_hosts=_HOSTS_PER_ROUND)
+        if self.freshness in ("pane", "bar"):  # no action follows that could use the same steps
+            self.end_steps()
+
+        by_job = {key: look for key, look in before.by_job.items() if now - look.at < _KEEP_SECONDS}
+        by_job |= {key: _carried_on(look, by_job.get(key)) for key, look in looks.items()}
+        rounds = {key: one for key, one in before.rounds.items() if now - one.at < _KEEP_SECONDS}
+        rounds |= {one.cluster: _round(one, looks, rounds.get(one.cluster), now) for one in plans}
+        return Looks(by_job, rounds)
+
+    def _look(
+        self, plans: Sequence[ClusterLook], *, everywhere: bool, most_hosts: int | None
+    ) -> dict[str, Look]:
+        if self._off_because:
+            looks = failed((job for plan in plans for job in plan.jobs), self._off_because)
+        elif everywhere:
+            looks = LookRound(self._system, plans).everywhere()
+        else:
+            looks = LookRound(self._system, plans).until_life_shows(most_hosts)
+        return self._with_steps(looks)
+
+    def _with_steps(self, looks: dict[str, Look]) -> dict[str, Look]:
+        unseen = [job_id for job_id, look in looks.items() if look.failure]
+        if not unseen or not self._ref.has_steps:
+            return looks
+        try:
+            steps = self._system.list_steps(self._ref)
+        except SourceError:
+            return looks
+        return looks | {
+            job_id: looks[job_id]._replace(steps=steps.get(job_id, ()), steps_known=True)
+            for job_id in unseen
+        }
+
+
+def _stalest_first(plan: ClusterLook, before: Looks) -> ClusterLook:
+    """So that successive rounds reach every node."""
+    looked_at = {job_id: look.at for job_id, look in before.by_job.items()}
+    return plan._replace(jobs=tuple(sorted(plan.jobs, key=lambda job: looked_at.get(job.id, 0.0))))
+
+
+def _carried_on(look: Look, before: Look | None) -> Look:
+    """Adds up how long an address has been unreachable."""
+    if before is None or before.run != look.run:
+        return look
+    earlier = {
+        (dial.origin, dial.host, dial.port): dial.unreachable_seconds + look.at - before.at
+        for dial in before.dials
+        if dial.outcome == "unreachable"
+    }
+    dials = (
+        dial._replace(unreachable_seconds=earlier.get((dial.origin, dial.host, dial.port), 0.0))
+        if dial.outcome == "unreachable"
+        else dial
+        for dial in look.dials
+    )
+    return look._replace(dials=tuple(dials))
+
+
+def _round(plan: ClusterLook, looks: Mapping[str, Look], last: Round | None, now: float) -> Round:
+    own = [looks[job.id] for job in plan.jobs if job.id in looks]
+    outlines = {
+        (
+            bool(look.failure),
+            frozenset(dial.outcome for dial in look.dials),
+            frozenset((process.role, bool(process.peers)) for process in look.processes),
+        )
+        for look in own
+    }
+    seen = _checksum(
+        sorted((flag, sorted(dials), sorted(roles)) for flag, dials, roles in outlines)
+    )
+    jobs = _checksum_of_jobs(plan)
+    is_same = last is not None and (last.jobs, last.seen) == (jobs, seen)
+    return Round(now, jobs, seen, min(last.unchanged + 1, 10) if last and is_same else 0)
+
+
+def _checksum_of_jobs(plan: ClusterLook) -> int:
+    return _checksum((plan.is_unanswered, sorted((job.id, job.run) for job in plan.jobs)))
+
+
+def _checksum(value: object) -> int:
+    return zlib.crc32(repr(value).encode())
