@@ -1,24 +1,38 @@
 """Releasing idle jobs: the scheduler lets their workers go, and then the jobs end."""
 
+import math
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from scalewatch.actions import recheck
 from scalewatch.actions.run import FreshJob, Run
 from scalewatch.model.assessment import ClusterView, JobView
-from scalewatch.model.errors import SourceError
 from scalewatch.model.plans import Step
 from scalewatch.model.words import plural
-from scalewatch.model.workers import Release
+from scalewatch.model.workers import Allowance, BatchSide, Release
 
 LEAST_IDLE_SECONDS = 1.0
 _JITTER_SECONDS = 0.5
-# Pauses between the queue readings that wait for a job to end.
-_AFTER_RETIRING = (2.0, 3.0, 5.0)
-_AFTER_ASKING = (2.0, 3.0, 5.0, 10.0, 10.0, 15.0, 15.0)
+# Pauses between the queue readings that wait for a job to end by itself. Most do in seconds, but a
+# worker may have things to save, so they add up to two minutes.
+TO_END_BY_ITSELF = (2.0, 3.0, 5.0, 10.0, 15.0, 25.0, 30.0, 30.0)
+
+
+class Leaving(NamedTuple):
+    """Jobs whose workers have been let go, and which should now end."""
+
+    retired: list[FreshJob]  # by themselves; each has its cluster as it was before
+    left_to_owner: list[JobView]
+    cancelled: list[JobView]
 
 
 def release_jobs(run: Run) -> None:
+    leaving = let_workers_go(run)
+    cancel_if_empty(run, wait_for_ends(run, leaving))
+
+
+def let_workers_go(run: Run) -> Leaving:
     _wait_out_first_idleness(run)
 
     def objection(planned: JobView, fresh: JobView) -> str:
@@ -27,11 +41,48 @@ def release_jobs(run: Run) -> None:
     by_cluster: dict[str, list[Step]] = {}
     for step in run.plan.steps:
         by_cluster.setdefault(step.cluster, []).append(step)
+    leaving = Leaving([], [], [])
     # Releasing one cluster takes seconds, so each is rechecked just before its own turn.
     for steps in by_cluster.values():
         standing = run.recheck(steps, objection)
         for cluster, views in _by_fresh_cluster(standing):
-            _release_from(run, cluster, views)
+            _release_from(run, cluster, views, leaving)
+    return leaving
+
+
+def wait_for_ends(run: Run, leaving: Leaving) -> list[FreshJob]:
+    """Returns the retired jobs that outstay their time. It only reads, so it needs no lock."""
+    run.verify(leaving.cancelled)
+    staying = run.wait([view for _, view in leaving.retired], TO_END_BY_ITSELF)
+    run.verify(leaving.left_to_owner, TO_END_BY_ITSELF)
+    staying_ids = {view.job.id for view in staying}
+    return [retired for retired in leaving.retired if retired.view.job.id in staying_ids]
+
+
+def cancel_if_empty(run: Run, retired: Sequence[FreshJob]) -> None:
+    empty = _still_empty(run, retired)
+    run.cancel(empty)
+    run.verify(empty)
+
+
+def allowances_of(cluster: ClusterView, now: float) -> dict[str, Allowance]:
+    """By address. A worker that could belong to several jobs gets the least of each thing."""
+    allowances: dict[str, Allowance] = {}
+    ending = set()
+    for view in cluster.live:
+        job = view.job
+        seconds = math.inf
+        if job.times.left_seconds is not None:
+            seconds = max(0.0, job.times.left_seconds - max(0.0, now - view.read_at))
+        own = Allowance(seconds, job.resources.memory_bytes // max(1, len(view.workers)))
+        for worker in view.workers + view.pool:
+            other = allowances.get(worker.address, own)
+            allowances[worker.address] = Allowance(
+                min(own.seconds_left, other.seconds_left), min(own.memory_bytes, other.memory_bytes)
+            )
+            if job.status.leaving or job.status.suspended:
+                ending.add(worker.address)
+    return {address: one for address, one in allowances.items() if address not in ending}
 
 
 def against_releasing(planned: JobView, fresh: JobView, now: float, idle_seconds: float) -> str:
@@ -67,16 +118,18 @@ def _by_fresh_cluster(standing: Sequence[FreshJob]) -> list[tuple[ClusterView, l
     return list(groups.values())
 
 
-def _release_from(run: Run, cluster: ClusterView, views: Sequence[JobView]) -> None:
+def _release_from(
+    run: Run, cluster: ClusterView, views: Sequence[JobView], leaving: Leaving
+) -> None:
     run.progress(f"Releasing {plural(len(views), 'job')}")
     run.log.intends(cluster.id, views, "release")
     try:
         answers = _ask_engine(run, cluster, views)
-    except SourceError as error:
+    except Exception as error:  # the other clusters' retired jobs must still be seen out
         run.ledger.fail_with(error, [view.job.id for view in views])
         return
 
-    to_cancel, retired, left_to_owner = [], [], []
+    to_cancel, to_recheck = [], []
     for view in views:
         answer = answers.get(view.job.id, Release("refused", "its scheduler refused"))
         if answer.then == "refused":
@@ -84,19 +137,19 @@ def _release_from(run: Run, cluster: ClusterView, views: Sequence[JobView]) -> N
             continue
         run.ledger.note(answer.message)
         if answer.then == "wait":
-            left_to_owner.append(view)
+            leaving.left_to_owner.append(view)
         elif answer.then == "cancel" or view.job.cancelling.auto_restarts:
             # A job that restarts its own process would only join again while we waited.
             to_cancel.append(view)
+        elif answer.then == "recheck-and-cancel":
+            to_recheck.append(FreshJob(cluster, view))
         else:
-            retired.append(view)
+            leaving.retired.append(FreshJob(cluster, view))
 
     run.cancel(to_cancel)
-    lingering = run.wait(retired, _AFTER_RETIRING)
-    empty = _still_without_workers(run, lingering, cluster)
+    empty = _still_empty(run, to_recheck)
     run.cancel(empty)
-    run.verify(to_cancel + empty)
-    run.verify(left_to_owner, _AFTER_ASKING)
+    leaving.cancelled.extend(to_cancel + empty)
 
 
 def _ask_engine(run: Run, cluster: ClusterView, views: Sequence[JobView]) -> dict[str, Release]:
@@ -109,17 +162,38 @@ def _ask_engine(run: Run, cluster: ClusterView, views: Sequence[JobView]) -> dic
         workers = {view.job.id: view.workers for view in views}
     adapters = run.monitor.adapters
     engine = adapters.engine(cluster.engine)
-    return engine.release(target, snapshot, workers, adapters.relay(target))
+    batch = BatchSide(
+        allowances_of(cluster, time.time()), lambda job_ids: _objections_now(run, views, job_ids)
+    )
+    return engine.release(target, snapshot, workers, batch, adapters.relay(target))
 
 
-def _still_without_workers(run: Run, views: Sequence[JobView], was: ClusterView) -> list[JobView]:
+def _objections_now(run: Run, views: Sequence[JobView], job_ids: Sequence[str]) -> dict[str, str]:
+    """For a release that has taken long. The engine itself checks for tasks since."""
+    before = {view.job.id: view.job for view in views}
+    fresh_jobs = run.read_again(job_ids)
+    reasons = {}
+    for job_id in job_ids:
+        if run.queue_failure(job_id) or job_id not in fresh_jobs:
+            reasons[job_id] = "it could not be checked again"
+            continue
+        view = fresh_jobs[job_id].view
+        if why := recheck.against_any_action(before[job_id], view.job):
+            reasons[job_id] = why
+        elif not view.releasable:
+            reasons[job_id] = view.kept_because or f"it is now {view.verdict}"
+    return reasons
+
+
+def _still_empty(run: Run, retired: Sequence[FreshJob]) -> list[JobView]:
     """The jobs that may now be cancelled. The others are recorded."""
-    old_strays = {worker.address for worker in was.strays}
-    fresh_jobs = run.read_again([view.job.id for view in views])
+    fresh_jobs = run.read_again([view.job.id for _, view in retired])
     unchecked = "its workers retired, but it could not be checked again"
     empty = []
-    for before in views:
+    for was, before in retired:
+        assert was is not None
         job_id = before.job.id
+        old_strays = {worker.address for worker in was.strays}
         if run.queue_failure(job_id) or job_id not in fresh_jobs:
             run.ledger.fail_unread(job_id, unchecked)
             continue
@@ -131,6 +205,9 @@ def _still_without_workers(run: Run, views: Sequence[JobView], was: ClusterView)
         elif view.workers or view.pool:
             run.ledger.spare(job_id, "it has a registered worker again")
         elif why := recheck.against_any_action(before.job, view.job):
+            run.ledger.spare(job_id, why)
+        elif view.other_work:
+            why = f"its workers have left, but it has other work: {view.other_work}"
             run.ledger.spare(job_id, why)
         elif any(worker.address not in old_strays for worker in cluster.strays):
             run.ledger.spare(job_id, "a new worker has joined that could be its own")

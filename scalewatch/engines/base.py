@@ -9,7 +9,7 @@ from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.looks import WorkerProcesses
 from scalewatch.model.relay import Relay
-from scalewatch.model.workers import Release, SchedulerSnapshot, TaskSample, Worker
+from scalewatch.model.workers import BatchSide, Release, SchedulerSnapshot, TaskSample, Worker
 from scalewatch.settings import Settings
 
 
@@ -44,12 +44,16 @@ class Engine(ABC):
     @abstractmethod
     def release(
         self, target: Target, snapshot: SchedulerSnapshot, jobs: Mapping[str, tuple[Worker, ...]],
-        relay: Relay | None,
+        batch: BatchSide, relay: Relay | None,
     ) -> dict[str, Release]:  # fmt: skip
         """Lets go of each job's workers, all of them or none. `snapshot` was read a moment ago.
 
         It checks once more that they have done nothing since, and refuses whenever a task, an
-        actor or the only copy of a result could be lost.
+        actor or the only copy of a result could be lost, or a waiting task left with nowhere to
+        run.
+
+        Copying results can take minutes. If this process dies at any point, every worker must
+        either leave or go on taking tasks.
         """
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """What a scheduler says."""
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from scalewatch.model.jobs import Job, Pairs
@@ -95,6 +96,21 @@ class SchedulerSnapshot(NamedTuple):
     has_tasks: bool = False  # the engine can list tasks
 
 
+class Allowance(NamedTuple):
+    """What the batch system still grants a worker, which its scheduler does not know."""
+
+    seconds_left: float  # infinite without a time limit
+    memory_bytes: int = 0  # its share of its job's memory; 0 when that is not known
+
+
+class BatchSide(NamedTuple):
+    """What a release needs to know of the jobs."""
+
+    allowances: Mapping[str, Allowance] = {}  # by address; workers of no known job are missing
+    # Looks at these jobs again, and says why any must now stay. It costs controller calls.
+    recheck: Callable[[Sequence[str]], Mapping[str, str]] = lambda job_ids: {}
+
+
 class Release(NamedTuple):
     """What the engine did with one job's workers, and what must follow."""
 
@@ -102,6 +118,7 @@ class Release(NamedTuple):
         "refused",  # nothing: the job stays
         "wait",  # the job's owner ends it; cancelling would only have it replaced
         "wait-or-cancel",  # its workers have left, so it should end, and may be cancelled if not
+        "recheck-and-cancel",  # its workers have left, and it will not end by itself
         "cancel",  # still idle, checked just now; only cancelling ends it
     ]
     message: str = ""

@@ -23,7 +23,7 @@ from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.relay import Relay
 from scalewatch.model.words import listing
-from scalewatch.model.workers import Release, SchedulerSnapshot, Worker
+from scalewatch.model.workers import BatchSide, Release, SchedulerSnapshot, Worker
 from scalewatch.settings import Settings
 
 # Lower values have hung pipelines.
@@ -60,7 +60,7 @@ class Crew(Engine):
 
     def release(
         self, target: Target, snapshot: SchedulerSnapshot, jobs: Mapping[str, tuple[Worker, ...]],
-        relay: Relay | None,
+        batch: BatchSide, relay: Relay | None,
     ) -> dict[str, Release]:  # fmt: skip
         return last_look(target, snapshot, self._observe(target), jobs)
 

@@ -5,9 +5,10 @@ import math
 from scalewatch.engines.dask.launch import CLASSIC, HELM, JOBQUEUE, OPERATOR
 from scalewatch.model.launches import Launch
 
-MOVES_DATA = (
-    "Dask first moves their results to other workers. "
-    "A job stays if it has an actor, or results that nothing else can take."
+HOW_IT_RELEASES = (
+    "Results are first copied to workers with room and time left. A job stays if that fails, "
+    "if it has an actor, or if waiting tasks need it.",
+    "A client.run() that is only waiting cannot be seen, and ends with its worker.",
 )
 _OWNED_BY_PYTHON = (
     "cluster.adapt() brings jobs back for new work or its minimum; "
@@ -30,7 +31,7 @@ _REPLACERS = {
 
 def consequences(launch: Launch) -> tuple[str, ...]:
     by_hand = "Nothing brings these workers back until you start them again."
-    return MOVES_DATA, _COMEBACK.get(launch.launcher, by_hand)
+    return *HOW_IT_RELEASES, _COMEBACK.get(launch.launcher, by_hand)
 
 
 def replacer(launch: Launch) -> str:

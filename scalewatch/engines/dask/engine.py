@@ -19,7 +19,7 @@ from scalewatch.model.errors import REFUSALS, SourceError, UsageError
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.relay import Relay
-from scalewatch.model.workers import Release, SchedulerSnapshot, Worker
+from scalewatch.model.workers import BatchSide, Release, SchedulerSnapshot, Worker
 from scalewatch.settings import Settings
 
 _DASHBOARD_SECONDS = 8.0
@@ -68,11 +68,11 @@ class Dask(Engine):
 
     def release(
         self, target: Target, snapshot: SchedulerSnapshot, jobs: Mapping[str, tuple[Worker, ...]],
-        relay: Relay | None,
+        batch: BatchSide, relay: Relay | None,
     ) -> dict[str, Release]:  # fmt: skip
         connection = dial(target, relay)
         try:
-            return retirement.retire(connection, snapshot, jobs)
+            return retirement.retire(connection, snapshot, jobs, batch)
         finally:
             connection.close()
 

@@ -1,185 +1,166 @@
 """Lets idle workers go without losing anything.
 
-Dask's own `retire_workers` also takes busy workers, may take only some of those named, and in old
-versions breaks actors. So everything is checked first, and it is called twice: once to move the
-data and stop new tasks, and once more, if nothing has started meanwhile, to close the workers.
+Dask's `retire_workers` also takes busy workers, sends their results to any worker at all, waits for
+ever on one that cannot be pickled, and cannot be undone from outside. So all that can fail is done
+first, while the workers still take tasks. Then one request retires and closes them, which the
+scheduler completes by itself, whatever becomes of this process.
 """
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+import time
 
-from scalewatch.engines.dask import idleness
-from scalewatch.engines.dask.snapshot import infos_of, read_snapshot, version_of
-from scalewatch.engines.dask.wire import DEADLINE_SECONDS, Connection
-from scalewatch.engines.replies import number, rows, table
+from scalewatch.engines import keeping
+from scalewatch.engines.dask import copies, last_look, recipients, waiting
+from scalewatch.engines.dask.members import read_members, working
+from scalewatch.engines.dask.snapshot import version_of
+from scalewatch.engines.dask.wire import Connection
+from scalewatch.engines.keeping import Jobs
+from scalewatch.engines.replies import table
 from scalewatch.model.errors import SourceError
-from scalewatch.model.workers import Release, SchedulerSnapshot, Worker
+from scalewatch.model.workers import BatchSide, Release, SchedulerSnapshot
 
-Jobs = Mapping[str, tuple[Worker, ...]]
-_MOVE_SECONDS = 120.0
-_QUIET_SECONDS = 30.0  # asking a worker that may be dead would hang, and log an error
-_SPILL_FRACTION = 0.6  # of its memory limit, past which Dask starts writing to disk
-_BULKY_STATE = (
-    "config", "data", "data_needed", "has_what", "log", "logs", "stimulus_log", "tasks",
-    "task_counts", "task_cumulative_elapsed", "transfer_incoming_log", "transfer_outgoing_log",
-    "incoming_transfer_log", "outgoing_transfer_log",
-)  # fmt: skip
+_STEP_SECONDS = 60.0
+_JOBS_STALE_SECONDS = 10.0
+_NO_WORKER = "none"  # not an address
+_RUN_AGAIN = "A task reached a worker in the instant that it retired; Dask runs it again elsewhere."
 
 
-def retire(connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs) -> dict[str, Release]:
+def retire(
+    connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs, batch: BatchSide
+) -> dict[str, Release]:
     """Each job's workers leave together, or the job is refused."""
-    reasons = obstacles(connection, snapshot, jobs)
-    if going := _without(jobs, reasons):
+    retirement = Retirement(connection, snapshot, jobs, batch)
+    try:
+        retirement.prepare()
+        retirement.commit()
+    finally:
+        retirement.copies.hand_over()
+    return retirement.answers
+
+
+class Retirement:
+    """Each step looks at the jobs in `going`, and returns why some of them must stay."""
+
+    def __init__(
+        self, connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs, batch: BatchSide
+    ) -> None:
+        self.connection, self.snapshot = connection, snapshot
+        self.allowances, self._recheck_jobs = batch.allowances, batch.recheck
+        self.going = jobs
+        self.answers: dict[str, Release] = {}
+        self.copies = copies.Copies(connection, version_of(snapshot))
+        self._held: copies.Held = {}
+        self._began_at = time.monotonic()
+        self._has_copied = False
+
+    def prepare(self) -> None:
+        """Changes nothing but for making copies."""
+        steps = (
+            self._no_longer_idle,
+            self._busy_outside_tasks,
+            self._hosts_an_actor,
+            self._needed_by_waiting_tasks,
+            self._copy_results,
+            self._wait_for_turn,
+            # Those steps can take minutes, so nothing seen before them is relied on.
+            self._jobs_changed,
+            self._needed_after_copying,
+            self._lacks_safe_copies,
+            self._still_running,
+            self._no_longer_idle,
+            self._given_anything,
+        )
+        for step in steps:
+            if not self.going:
+                return
+            self.connection.allow(_STEP_SECONDS)
+            try:
+                self._refuse(step())
+            except SourceError as error:
+                raise SourceError(f"no worker was retired, since {error}", error.kind) from None
+
+    def commit(self) -> None:
+        if not self.going:
+            return
+        addresses = keeping.addresses_of(self.going)
+        requests = [
+            *self.copies.take_announcements(),
+            ("processing", {"workers": addresses}),
+            ("retire_workers", {"workers": addresses, "close_workers": True, "remove": True}),
+        ]
+        self.connection.allow(_STEP_SECONDS)
         try:
-            reasons |= _drain_and_close(connection, snapshot, going)
+            *_, assigned, retired = self.connection.call_together(requests)
         except SourceError as error:
-            unfinished = f"its retirement was not completed ({error}); release it again"
-            reasons |= dict.fromkeys(going, unfinished)
-    return {
-        job: Release("refused", reasons[job]) if job in reasons else Release("wait-or-cancel")
-        for job in jobs
-    }
+            why = f"its workers were told to retire, and may yet do so, but {error}"
+            raise SourceError(why, error.kind) from None
+        kept = keeping.jobs_with(self.going, set(addresses) - table(retired).keys())
+        self._refuse(dict.fromkeys(kept, "Dask would not retire all of its workers"))
+        note = _RUN_AGAIN if any(table(assigned).values()) else ""
+        self.answers |= dict.fromkeys(self.going, Release("wait-or-cancel", note))
 
+    def _refuse(self, reasons: dict[str, str]) -> None:
+        self.answers |= {job: Release("refused", why) for job, why in reasons.items()}
+        self.going = keeping.without(self.going, reasons)
 
-def obstacles(connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs) -> dict[str, str]:
-    """Why each job must stay, for those that must. It changes nothing."""
-    connection.allow(3 * DEADLINE_SECONDS)
-    reasons = no_longer_idle(connection, snapshot, jobs)
-    if going := _without(jobs, reasons):
-        reasons |= _holdings(connection, snapshot, going)
-    if going := _without(jobs, reasons):
-        reasons |= _running(connection, snapshot, going, "a task is still running on it")
-    if going := _without(jobs, reasons):
-        reasons |= no_longer_idle(
-            connection, snapshot, going
-        )  # again, because those requests take time
-    return reasons
+    def _no_longer_idle(self) -> dict[str, str]:
+        return last_look.no_longer_idle(self.connection, self.snapshot, self.going)
 
+    def _busy_outside_tasks(self) -> dict[str, str]:
+        return last_look.busy_outside_tasks(self.connection, self.going)
 
-def no_longer_idle(
-    connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs
-) -> dict[str, str]:
-    """The jobs whose workers cannot be shown to have done nothing since `snapshot`."""
-    now = read_snapshot(connection, snapshot)
-    if now.id != snapshot.id:
-        return dict.fromkeys(jobs, "its scheduler has restarted")
-    current = {worker.address: worker for worker in now.workers}
-    # Where short tasks never show, having none at this moment is all that can be asked.
-    sampled = dict(now.cursor).get("mark") == idleness.UNAVAILABLE
-    reasons = {}
-    for job, workers in jobs.items():
-        fresh = [current[worker.address] for worker in workers if worker.address in current]
-        if not fresh or len(fresh) < len(workers):
-            reasons[job] = "its workers have changed"
-        elif any(worker.busy or worker.worked for worker in fresh):
-            reasons[job] = "it has just been given a task"
-        elif any(worker.silent_seconds > _QUIET_SECONDS for worker in fresh):
-            reasons[job] = "one of its workers is not answering"
-        elif any(w.busy is None or (w.worked is None and not sampled) for w in fresh):
-            reasons[job] = "the scheduler cannot show that it is still idle"
-    return reasons
+    def _still_running(self) -> dict[str, str]:
+        return last_look.still_running(self.connection, self.snapshot, self.going)
 
+    def _read_held(self) -> copies.Held:
+        return copies.read_held(self.connection, keeping.addresses_of(self.going))
 
-def _without(jobs: Jobs, reasons: Mapping[str, str]) -> Jobs:
-    return {job: workers for job, workers in jobs.items() if job not in reasons}
+    def _hosts_an_actor(self) -> dict[str, str]:
+        hosts = copies.actor_hosts(self.connection, self._read_held())
+        why = "it hosts an actor, which cannot be moved"
+        return dict.fromkeys(keeping.jobs_with(self.going, hosts), why)
 
+    def _needed_by_waiting_tasks(self) -> dict[str, str]:
+        members = read_members(self.connection)
+        needs = waiting.read_needs(self.connection, version_of(self.snapshot), members)
+        return keeping.needed(self.going, working(members), needs, self.allowances)
 
-def _addresses(jobs: Jobs) -> list[str]:
-    return [worker.address for workers in jobs.values() for worker in workers]
+    def _jobs_changed(self) -> dict[str, str]:
+        """A job ends with its workers, and takes along any work that has begun in it since."""
+        if time.monotonic() - self._began_at < _JOBS_STALE_SECONDS:
+            return {}
+        return dict(self._recheck_jobs(list(self.going)))
 
+    def _needed_after_copying(self) -> dict[str, str]:
+        return self._needed_by_waiting_tasks() if self._has_copied else {}
 
-def _jobs_with(jobs: Jobs, addresses: Iterable[str]) -> list[str]:
-    wanted = set(addresses)
-    return [job for job, workers in jobs.items() if any(w.address in wanted for w in workers)]
+    def _copy_results(self) -> dict[str, str]:
+        holdings = copies.read_holdings(self.connection, self._read_held())
+        members = read_members(self.connection)
+        placement = recipients.place(self.going, holdings, members, self.allowances)
+        self._has_copied = bool(placement.transfers)
+        return placement.reasons | self.copies.make(placement.transfers)
 
+    def _wait_for_turn(self) -> dict[str, str]:
+        """A retirement queues behind any replicate or rebalance, and tasks may start meanwhile.
 
-def _ask_workers(connection: Connection, addresses: list[str], **request: object) -> dict[Any, Any]:
-    return table(connection.call("broadcast", msg=request, workers=addresses)) if addresses else {}
+        Retiring nobody does that waiting now.
+        """
+        self.connection.call("retire_workers", workers=[_NO_WORKER])
+        return {}
 
+    def _lacks_safe_copies(self) -> dict[str, str]:
+        self._held = self._read_held()
+        members = read_members(self.connection)
+        return self.copies.shortfalls(self.going, self._held, members, self.allowances)
 
-def _holdings(connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs) -> dict[str, str]:
-    held = table(connection.call("has_what", workers=_addresses(jobs)))
-    holders = [address for address in _addresses(jobs) if held.get(address) != ()]
-    stored = _ask_workers(connection, holders, op="keys")
-    # An actor is the one thing that a worker holds outside its data store.
-    hosts = [one for one in holders if not _keys(held.get(one)) <= _keys(stored.get(one))]
-    reasons = dict.fromkeys(_jobs_with(jobs, hosts), "it hosts an actor, which cannot be moved")
-    if not (moving := _jobs_with(_without(jobs, reasons), holders)):
-        return reasons
-    infos = infos_of(connection.call("identity"))
-    answering = {
-        worker.address for worker in snapshot.workers if worker.silent_seconds < _QUIET_SECONDS
-    }
-    size = {job: sum(_held_bytes(infos.get(w.address, {})) for w in jobs[job]) for job in moving}
-    rooms = {address: _room_bytes(infos[address]) for address in answering & infos.keys()}
-    room = sum(rooms.values()) - sum(rooms.get(a, 0) for a in _addresses(_without(jobs, reasons)))
-    needed = sum(size.values())
-    # The job that holds most stays first, and then takes the others' data.
-    for job in sorted(moving, key=size.__getitem__, reverse=True):
-        if room > needed:
-            break
-        reasons[job] = "it holds results, and no other worker has room for them"
-        room += sum(rooms.get(worker.address, 0) for worker in jobs[job])
-        needed -= size[job]
-    return reasons
-
-
-def _keys(listed: object) -> set[str]:
-    return set(map(repr, rows(listed)))
-
-
-def _held_bytes(info: Mapping[Any, Any]) -> int:
-    metrics = table(info.get("metrics"))
-    return int(number(metrics.get("managed_bytes", metrics.get("memory"))))
-
-
-def _room_bytes(info: Mapping[Any, Any]) -> int:
-    if info.get("status", "running") != "running":
-        return 0
-    limit = number(info.get("memory_limit")) or 1e15
-    return max(0, int(_SPILL_FRACTION * limit - number(table(info.get("metrics")).get("memory"))))
-
-
-def _running(
-    connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs, why: str
-) -> dict[str, str]:
-    """Asks the workers themselves, who also know of cancelled tasks that have not stopped."""
-    addresses = _addresses(jobs)
-    if version_of(snapshot) >= idleness.MODERN:
-        states = _ask_workers(connection, addresses, op="dump_state", exclude=_BULKY_STATE)
-        quiet = {
-            address
-            for address, state in states.items()
-            if table(state).get("executing") == () and not table(state).get("long_running")
-        }
-    else:
-        stacks = _ask_workers(connection, addresses, op="call_stack")
-        free = idleness.unassigned(connection, version_of(snapshot))
-        quiet = {address for address, stack in stacks.items() if stack == {} and address in free}
-    return dict.fromkeys(_jobs_with(jobs, set(addresses) - quiet), why)
-
-
-def _drain_and_close(
-    connection: Connection, snapshot: SchedulerSnapshot, jobs: Jobs
-) -> dict[str, str]:
-    connection.allow(_MOVE_SECONDS)
-    reasons = _retire(connection, jobs, close=False)
-    if going := _without(jobs, reasons):
-        why = "a task started on it at the last moment; release it again when that has ended"
-        reasons |= _running(connection, snapshot, going, why)
-    if version_of(snapshot) < idleness.MODERN and (going := _without(jobs, reasons)):
-        reasons |= _holdings(connection, snapshot, going)  # it was still open to a new actor
-    if going := _without(jobs, reasons):
-        connection.allow(_MOVE_SECONDS)
-        reasons |= _retire(connection, going, close=True)
-    return reasons
-
-
-def _retire(connection: Connection, jobs: Jobs, *, close: bool) -> dict[str, str]:
-    addresses = _addresses(jobs)
-    retired = connection.call(
-        "retire_workers", workers=addresses, close_workers=close, remove=close
-    )
-    kept = set(addresses) - table(retired).keys()
-    why = "Dask found no other worker for its results; release it again when there is one"
-    return dict.fromkeys(_jobs_with(jobs, kept), why)
+    def _given_anything(self) -> dict[str, str]:
+        """The cheapest look comes last, so that one round trip lies between it and retiring."""
+        addresses = keeping.addresses_of(self.going)
+        requests = [(op, {"workers": addresses}) for op in ("has_what", "processing")]
+        held, assigned = map(table, self.connection.call_together(requests))
+        with_data = [a for a in addresses if set(copies.keys_in(held.get(a))) - set(self._held[a])]
+        with_task = [a for a in addresses if assigned.get(a) != ()]
+        reasons = dict.fromkeys(
+            keeping.jobs_with(self.going, with_data), "it has just been given data"
+        )
+        return reasons | dict.fromkeys(keeping.jobs_with(self.going, with_task), last_look.NEW_TASK)

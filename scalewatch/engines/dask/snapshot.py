@@ -129,9 +129,9 @@ def _worker(address: str, info: dict[Any, Any], now: float, age_seconds: float |
         age_seconds=age_seconds,
         silent_seconds=max(0.0, now - last_seen) if last_seen else 0.0,
         paused=info.get("status") == "paused",
+        draining=info.get("status") == idleness.DRAINING,
         busy=idleness.looks_busy(info) or None,
         holds=plural(held, "result") if held > 0 else "",
-        note="retiring: it takes no new tasks" if info.get("status") == idleness.DRAINING else "",
     )
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from scalewatch.model.errors import SourceError
 from scalewatch.model.limits import MAX_REPLY_BYTES
 
+Request = tuple[str, Mapping[str, object]]  # an operation and its arguments
 DEADLINE_SECONDS = 10.0
 _MOST_FRAMES = 100_000
 _GREETING_BYTES = 4096
@@ -67,22 +68,27 @@ class Connection:
 
     def call_each(self, op: str, argument_sets: Sequence[Mapping[str, object]]) -> list[Any]:
         """One request for each set of arguments, without a round trip for each."""
-        if not self._is_sound:
-            raise SourceError(f"the connection to {self.where} was lost")
         replies = []
         for start in range(0, len(argument_sets), _PIPELINE):
             batch = argument_sets[start : start + _PIPELINE]
-            self._is_sound, asked_at = False, time.monotonic()
-            self._send(b"".join(self._pack({"op": op, "reply": True, **each}) for each in batch))
-            payloads = [self._read_payload(MAX_REPLY_BYTES) for _ in batch]
-            self._is_sound = True
-            self._waited_seconds += time.monotonic() - asked_at
-            for payload in payloads:
-                self._ceiling_seconds += (
-                    _CEILING_CALL_SECONDS + len(payload) * _CEILING_BYTE_SECONDS
-                )
-                replies.append(self._decode(payload))
-            if any(map(_is_error, replies[start:])):
+            replies += self.call_together([(op, arguments) for arguments in batch])
+        return replies
+
+    def call_together(self, requests: Sequence[Request]) -> list[Any]:
+        """Sends them in one write, so that the scheduler takes them up back to back."""
+        if not self._is_sound:
+            raise SourceError(f"the connection to {self.where} was lost")
+        messages = [{"op": op, "reply": True, **arguments} for op, arguments in requests]
+        self._is_sound, asked_at = False, time.monotonic()
+        self._send(b"".join(map(self._pack, messages)))
+        payloads = [self._read_payload(MAX_REPLY_BYTES) for _ in requests]
+        self._is_sound = True
+        self._waited_seconds += time.monotonic() - asked_at
+        for payload in payloads:
+            self._ceiling_seconds += _CEILING_CALL_SECONDS + len(payload) * _CEILING_BYTE_SECONDS
+        replies = [self._decode(payload) for payload in payloads]
+        for (op, _), reply in zip(requests, replies, strict=True):
+            if _is_error(reply):
                 raise RemoteError(f"{self.where} refused the request for {op}", "protocol")
         return replies
 
@@ -117,7 +123,9 @@ class Connection:
     def _pack(self, message: Mapping[str, object]) -> bytes:
         import msgpack
 
-        frames = [b""] * self._has_header + [msgpack.packb(message, unicode_errors="replace")]
+        frames: list[bytes] = [msgpack.packb(message, unicode_errors="replace")]
+        if self._has_header:
+            frames.insert(0, b"")
         body = struct.pack(f"<{len(frames) + 1}Q", len(frames), *map(len, frames)) + frames[-1]
         return struct.pack("<Q", len(body)) + body if self._has_total else body
 

@@ -20,7 +20,7 @@ from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.relay import Relay
 from scalewatch.model.words import plural
-from scalewatch.model.workers import Release, SchedulerSnapshot, Worker
+from scalewatch.model.workers import BatchSide, Release, SchedulerSnapshot, Worker
 
 if TYPE_CHECKING:
     from scalewatch.engines.dask.connections import Pool
@@ -117,7 +117,7 @@ class Gateway(Engine):
 
     def release(
         self, target: Target, snapshot: SchedulerSnapshot, jobs: Mapping[str, tuple[Worker, ...]],
-        relay: Relay | None,
+        batch: BatchSide, relay: Relay | None,
     ) -> dict[str, Release]:  # fmt: skip
         from scalewatch.engines.gateway import routes, scaling
 
@@ -128,18 +128,18 @@ class Gateway(Engine):
             return dict.fromkeys(jobs, Release("refused", why))
         connection = routes.dial(target, [server])
         try:
-            return scaling.release(connection, server, target, snapshot, jobs)
+            return scaling.release(connection, server, target, snapshot, jobs, batch)
         finally:
             connection.close()
 
     def release_consequences(self, snapshot: SchedulerSnapshot, launch: Launch) -> tuple[str, ...]:
-        from scalewatch.engines.dask.advice import MOVES_DATA
+        from scalewatch.engines.dask.advice import HOW_IT_RELEASES
         from scalewatch.engines.gateway.routes import NAME_IT
 
         if not self._usable_servers():
             return (f"Nothing can be released until you {NAME_IT}.",)
         return (
-            MOVES_DATA,
+            *HOW_IT_RELEASES,
             "Gateway is then scaled down by as many workers, so that it does not replace them. "
             "They stay away until you call cluster.scale() again.",
             "An adaptive cluster stays adaptive, with its minimum lowered to what is left.",

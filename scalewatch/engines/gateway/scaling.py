@@ -15,12 +15,13 @@ from scalewatch.engines.dask.snapshot import infos_of
 from scalewatch.engines.dask.wire import DEADLINE_SECONDS, Connection, RemoteError
 from scalewatch.engines.gateway import staging
 from scalewatch.engines.gateway.server import Server
+from scalewatch.engines.keeping import Jobs
 from scalewatch.engines.replies import number, rows, text
 from scalewatch.host.files import CUT_MARK
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import Target
 from scalewatch.model.words import plural
-from scalewatch.model.workers import Release, SchedulerSnapshot
+from scalewatch.model.workers import BatchSide, Release, SchedulerSnapshot
 
 _BOUND = r"(None|[0-9]{1,9})"
 _SCALED = re.compile(r"Requesting scale to ([0-9]{1,9}) workers from [0-9]+$")
@@ -64,11 +65,11 @@ def lowered(scaling: Scaling, released: int, registered: int) -> Scaling:
 
 def release(
     connection: Connection, server: Server, target: Target, snapshot: SchedulerSnapshot,
-    jobs: retirement.Jobs,
+    jobs: Jobs, batch: BatchSide,
 ) -> dict[str, Release]:  # fmt: skip
     logged = staging.scheduler_log(target).splitlines()
     before = scaling_of([*logged, *_recent_log(connection)])
-    results = retirement.retire(connection, snapshot, jobs)
+    results = retirement.retire(connection, snapshot, jobs, batch)
     gone = [job for job, result in results.items() if result.then != "refused"]
     if not gone:
         return results
@@ -79,7 +80,9 @@ def release(
         message = _ask_for(after, server, target.address)
     except SourceError as error:
         message = f"Gateway was not scaled down, so it will replace the released workers: {error}"
-    return results | dict.fromkeys(gone, Release("wait", message))
+    for job in gone:
+        results[job] = Release("wait", f"{results[job].message} {message}".strip())
+    return results
 
 
 def _recent_log(connection: Connection) -> list[str]:

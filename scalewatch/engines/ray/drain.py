@@ -6,7 +6,11 @@ import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from scalewatch.engines import keeping
+from scalewatch.engines.keeping import Allowances, Jobs
+from scalewatch.engines.ray import waiting
 from scalewatch.engines.ray.dashboard import Dashboard
+from scalewatch.engines.ray.locate import Found
 from scalewatch.host import commands
 from scalewatch.host.text import safe_line
 from scalewatch.model.errors import SourceError
@@ -19,27 +23,37 @@ _AT_ONCE = 2  # each command imports all of Ray
 
 
 def release(
-    dashboard: Dashboard, snapshot: SchedulerSnapshot, jobs: Mapping[str, Sequence[Worker]]
+    found: Found, snapshot: SchedulerSnapshot, jobs: Jobs, allowances: Allowances
 ) -> dict[str, Release]:
     """`snapshot` is newer than the reading that found `jobs` idle."""
     if not shutil.which("ray"):
         why = "only Ray's own command can drain a node safely; activate the environment with `ray`"
         return dict.fromkeys(jobs, Release("refused", why))
     present = {worker.address: worker for worker in snapshot.workers}
+    reasons = {job: why for job, nodes in jobs.items() if (why := _in_use(nodes, present))}
+    if going := keeping.without(jobs, reasons):
+        reasons |= waiting.needed(found, going, allowances)
+    going = keeping.without(jobs, reasons)
 
     def one_job(workers: Sequence[Worker]) -> Release:
-        for worker in workers:
-            now = present.get(worker.address)
-            if now is None or now.busy is not False or now.worked:
-                state = now.note or "is no longer idle" if now else "has left the cluster"
-                return Release("refused", f"{worker.name} {state}")
         try:
-            return _drain(dashboard, snapshot.address, workers)
+            return _drain(found.dashboard, snapshot.address, workers)
         except SourceError as error:
             return Release("refused", str(error))
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return dict(zip(jobs, pool.map(one_job, jobs.values()), strict=True))
+        answers = dict(zip(going, pool.map(one_job, going.values()), strict=True))
+    return answers | {job: Release("refused", why) for job, why in reasons.items()}
+
+
+def _in_use(workers: Sequence[Worker], present: Mapping[str, Worker]) -> str:
+    for worker in workers:
+        now = present.get(worker.address)
+        if now is None:
+            return f"{worker.name} has left the cluster"
+        if now.busy is not False or now.worked:
+            return f"{worker.name} {now.note or 'is no longer idle'}"
+    return ""
 
 
 def _drain(dashboard: Dashboard, address: str, workers: Sequence[Worker]) -> Release:
@@ -60,4 +74,4 @@ def _drain(dashboard: Dashboard, address: str, workers: Sequence[Worker]) -> Rel
         if time.monotonic() > ends_at:
             return Release("refused", "Ray agreed to drain it, but it has not left yet")
         time.sleep(0.5)
-    return Release("cancel", "Ray drained it")
+    return Release("recheck-and-cancel", "Ray drained it")

@@ -15,7 +15,7 @@ from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.relay import Relay
-from scalewatch.model.workers import Release, SchedulerSnapshot, TaskSample, Worker
+from scalewatch.model.workers import BatchSide, Release, SchedulerSnapshot, TaskSample, Worker
 from scalewatch.settings import Settings
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Ray(Engine):
 
     def release(
         self, target: Target, snapshot: SchedulerSnapshot, jobs: Mapping[str, tuple[Worker, ...]],
-        relay: Relay | None,
+        batch: BatchSide, relay: Relay | None,
     ) -> dict[str, Release]:  # fmt: skip
         from scalewatch.engines.ray import drain
         from scalewatch.engines.ray.locate import is_here
@@ -94,7 +94,8 @@ class Ray(Engine):
             return dict.fromkeys(jobs, Release("refused", why))
         with _understood():
             found = self._locate(target, snapshot, relay)
-            return drain.release(found.dashboard, read_snapshot(found, target, snapshot), jobs)
+            now = read_snapshot(found, target, snapshot)
+            return drain.release(found, now, jobs, batch.allowances)
 
     def release_consequences(self, snapshot: SchedulerSnapshot, launch: Launch) -> tuple[str, ...]:
         comeback = (
@@ -102,7 +103,10 @@ class Ray(Engine):
             if snapshot.live_idle_timeout or launch.launcher
             else "Nothing brings a node back: submit its job again when you need it."
         )
-        return ("Ray drains each node first, and refuses one that is in use.", comeback)
+        drains = (
+            "Ray drains each node first. One that is in use, or that waiting tasks need, stays."
+        )
+        return (drains, comeback)
 
     def permanent_idle_timeout(self, launch: Launch, seconds: float) -> str:
         from scalewatch.engines.ray.idle_timeout import setting_line

@@ -26,9 +26,15 @@ def shared_cluster(shared_user, python):
 
 
 @pytest.fixture
-def cluster(shared_cluster):
-    """Two idle, empty workers. The scheduler must have had nothing to complain of afterwards."""
+def loud_cluster(shared_cluster):
+    """Two idle, empty workers."""
     shared_cluster.reset(workers=2)
+    return shared_cluster
+
+
+@pytest.fixture
+def cluster(loud_cluster, shared_cluster):
+    """The same, and the scheduler must have had nothing to complain of afterwards."""
     start = len(shared_cluster.output())
     yield shared_cluster
     said = shared_cluster.output()[start:]

@@ -4,8 +4,10 @@ import signal
 
 import pytest
 
-from scalewatch.engines.dask import connections, retirement
+from scalewatch.engines.dask import connections, last_look, members
 from scalewatch.engines.dask.engine import Dask
+from scalewatch.engines.dask.retirement import Retirement
+from scalewatch.engines.dask.wire import Connection
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import Target
 from scalewatch.settings import Settings
@@ -123,22 +125,175 @@ def test_released_workers_exit_and_are_remembered(cluster, version):
         assert planned >= (set() if version == OLDEST else set(names))
 
 
-def test_a_task_that_starts_after_the_last_check_is_not_interrupted(cluster, monkeypatch):
-    address, _ = cluster.addresses()
-    checks, gates = retirement.obstacles, []
+def just_before(monkeypatch, step, event):
+    """Has `event` happen just before one of a retirement's steps."""
+    real = getattr(Retirement, step)
 
-    def checks_then_a_task(*arguments):
-        reasons = checks(*arguments)
-        gates.append(cluster.start_long_task(address))
-        return reasons
+    def event_then_step(retirement):
+        event()
+        return real(retirement)
+
+    monkeypatch.setattr(Retirement, step, event_then_step)
+
+
+@pytest.mark.parametrize("step", ["_copy_results", "_given_anything"])
+def test_a_task_that_starts_during_a_release_keeps_its_worker(cluster, monkeypatch, step):
+    address, other = cluster.addresses()
+    cluster.run(f"kept['data'] = client.scatter('only here', workers=[{address!r}])")
+    gates = []
+    just_before(monkeypatch, step, lambda: gates.append(cluster.start_long_task(address)))
+    assert cluster.release(cluster.idle_view(), job=[address])["job"].then == "refused"
+    gates[0].touch()
+    assert cluster.run("client.gather(kept)") == {"data": "only here", "long": "done"}
+    assert gates[0].with_suffix(".started").read_text() == "x"
+    assert cluster.takes_tasks(address)
+    # The copy that was made is not left behind unknown to Dask.
+    cluster.reset(workers=2)
+    stored = "client.run(lambda dask_worker: len(dask_worker.data))"
+    until(lambda: cluster.run(stored) == {address: 0, other: 0}, 60, "every copy to be deleted")
+
+
+def test_a_task_in_the_instant_of_retiring_runs_elsewhere(cluster, monkeypatch):
+    address, other = cluster.addresses()
+    gates = []
+    just_before(monkeypatch, "commit", lambda: gates.append(cluster.start_long_task(address)))
+    answer = cluster.release(cluster.snapshot, job=[address])["job"]
+    gates[0].touch()
+    assert "runs it again elsewhere" in answer.message
+    assert cluster.run("kept['long'].result()") == "done"
+    assert cluster.addresses() == [other]
+
+
+@pytest.mark.parametrize("op", [b"gather", b"add_keys"])
+def test_a_release_that_dies_after_a_request_leaves_no_worker_draining(
+    loud_cluster, monkeypatch, op
+):
+    cluster = loud_cluster
+    going, other = cluster.addresses()
+    cluster.run(f"kept['data'] = client.scatter('only here', workers=[{going!r}])")
+    snapshot, send = cluster.idle_view(), Connection._send
+
+    def send_then_die(connection, data):
+        send(connection, data)
+        if op in data:
+            connection._socket.close()
 
     with monkeypatch.context() as patch:
-        patch.setattr(retirement, "obstacles", checks_then_a_task)
-        assert "last moment" in cluster.release(cluster.snapshot, job=[address])["job"].message
-    gates[0].touch()
-    assert cluster.run("kept['long'].result()") == "done"
-    assert gates[0].with_suffix(".started").read_text() == "x"
-    assert cluster.release(cluster.idle_view(), job=[address])["job"].then == "wait-or-cancel"
+        patch.setattr(Connection, "_send", send_then_die)
+        with pytest.raises(SourceError):
+            cluster.release(snapshot, job=[going])
+    assert cluster.takes_tasks(other)
+    until(lambda: not any(w.draining for w in cluster.read().workers), 60, "no worker to drain")
+    if going in cluster.addresses():
+        assert cluster.takes_tasks(going)
+        assert cluster.release(cluster.idle_view(), job=[going])["job"].then == "wait-or-cancel"
+    assert cluster.run("kept['data'].result()") == "only here"
+
+
+def test_a_draining_worker_shows_and_the_documented_line_revives_it(cluster, version):
+    address, _ = cluster.addresses()
+    cluster.run(f"client.retire_workers([{address!r}], close_workers=False, remove=False) and None")
+    assert cluster.worker(address).draining == (version != OLDEST)
+    cluster.run(f"""
+        from distributed.core import Status
+        revive = lambda dask_worker: setattr(dask_worker, "status", Status.running)
+        client.run(revive, workers=[{address!r}])
+    """)
+    assert cluster.takes_tasks(address)
+    assert not cluster.worker(address).draining
+
+
+def test_results_go_only_to_a_worker_with_time_left(cluster):
+    going, lasting = cluster.addresses()
+    (ending,) = cluster.add_workers(1)
+    cluster.seconds_left[ending] = 97
+    # Dask itself would choose the emptiest worker, and drop a second copy from the fullest.
+    cluster.run(f"""
+        kept["ballast"] = client.submit(os.urandom, 100_000_000, workers=[{lasting!r}])
+        kept["data"] = client.scatter("only here", workers=[{going!r}])
+        kept["computed"] = client.submit(os.getpid, key=("pid", 1), workers=[{going!r}])
+        distributed.wait(list(kept.values())) and None
+    """)
+    pid = cluster.run("kept['computed'].result()")
+    refusal = cluster.release(cluster.idle_view(), job=[going, lasting])["job"]
+    assert refusal.message == "it holds results, and no other worker is known to have 1 hour left"
+    assert cluster.release(cluster.idle_view(), job=[going])["job"].then == "wait-or-cancel"
+    assert not cluster.run(f"len(cluster.scheduler.workers[{ending!r}].has_what)")
+    assert cluster.run("kept['data'].result(), kept['computed'].result()") == ["only here", pid]
+
+
+def test_a_result_larger_than_dask_thinks_needs_room_all_the_same(cluster):
+    going, other = cluster.addresses()
+    (small,) = cluster.add_workers(1, "--memory-limit", "400MB")
+    cluster.run(f"""
+        kept["opaque"] = client.submit(Opaque, 300_000_000, workers=[{going!r}])
+        distributed.wait(kept["opaque"]) and None
+    """)
+    answer = cluster.release(cluster.idle_view(), job=[going, other])["job"]
+    assert answer == ("refused", "it holds results, and no other worker has room for them")
+    assert cluster.takes_tasks(small)
+
+
+@pytest.mark.parametrize(
+    "result",
+    ["threading.Lock", "lambda: type('Unloadable', (), {'__reduce__': lambda _: (fail, ())})()"],
+    ids=["cannot be pickled", "cannot be unpickled"],
+)
+def test_a_result_that_cannot_move_keeps_its_worker_at_work(loud_cluster, result):
+    cluster = loud_cluster
+    holder, other = cluster.addresses()
+    cluster.run(f"""
+        kept["stuck"] = client.submit({result}, key="stuck", workers=[{holder!r}])
+        distributed.wait(kept["stuck"]) and None
+    """)
+    answer = cluster.release(cluster.idle_view(), job=[holder])["job"]
+    assert answer.then == "refused"
+    assert answer.message.startswith("copying stuck failed")
+    assert cluster.run("list(client.who_has()['stuck'])") == [holder]
+    assert cluster.takes_tasks(holder)
+    assert cluster.takes_tasks(other)
+
+
+@pytest.mark.parametrize("restriction", ["resources={'GPU': 1}", "workers=[special]"])
+def test_a_worker_that_a_waiting_task_needs_stays(cluster, version, restriction):
+    busy, plain = cluster.addresses()
+    (special,) = cluster.add_workers(1, "--resources", "GPU=1")
+    gate = cluster.start_long_task(busy)
+    cluster.run(f"""
+        special = {special!r}
+        kept["next"] = client.submit(str.upper, kept["long"], {restriction})
+    """)
+    until(lambda: cluster.run("len(cluster.scheduler.tasks)") == 2, 60, "the second task")
+    cluster.read()
+    answers = cluster.release(cluster.read(), special=[special], plain=[plain])
+    gate.touch()
+    assert answers["special"].then == "refused"
+    assert "waiting" in answers["special"].message
+    assert answers["plain"].then == ("refused" if version == OLDEST else "wait-or-cancel")
+    assert cluster.run("kept['next'].result(timeout=60)") == "DONE"
+    assert cluster.release(cluster.idle_view(), job=[special])["job"].then == "wait-or-cancel"
+
+
+def test_a_worker_that_computes_outside_any_task_stays(cluster, monkeypatch):
+    monkeypatch.setattr(members, "_LEAST_SILENCE_SECONDS", 3)
+    # A loaded machine gives the thread only a share of a core.
+    monkeypatch.setattr(last_look, "_BUSY_PERCENT", 8)
+    address, _ = cluster.addresses()
+    gate = cluster.notebook.folder / "stop-computing"
+    cluster.run(f"""
+        def compute():
+            while not os.path.exists({str(gate)!r}):
+                sum(range(10000))
+        client.run(lambda: threading.Thread(target=compute).start(), workers=[{address!r}])
+    """)
+    try:
+        cpu = f"cluster.scheduler.workers[{address!r}].metrics['cpu']"
+        until(lambda: cluster.run(cpu) > 15, 60, "a heartbeat that shows it")
+        answer = cluster.release(cluster.idle_view(), job=[address])["job"]
+    finally:
+        gate.touch()
+    assert answer.then == "refused"
+    assert "client.run()" in answer.message
 
 
 def test_replicated_data_does_not_upset_a_first_reading(cluster):

@@ -11,6 +11,7 @@ from scalewatch.engines.crew.engine import Crew
 from scalewatch.host import sockets
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import Launch, Target
+from scalewatch.model.workers import BatchSide
 from scalewatch.settings import Settings
 from tests.lab.wait import until
 
@@ -56,7 +57,8 @@ class Bench:
         return until(self.read, 20, f"busy={busy}", accept=accept, every_s=0.01)
 
     def release(self, view):
-        return self.crew.release(self.target, view, {"1": view.workers}, None)["1"].then
+        answers = self.crew.release(self.target, view, {"1": view.workers}, BatchSide(), None)
+        return answers["1"].then
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from scalewatch.engines.gateway.server import Server
 from scalewatch.host import http
 from scalewatch.model.errors import REFUSALS, SourceError, UsageError
 from scalewatch.model.launches import Target
-from scalewatch.model.workers import SchedulerSnapshot
+from scalewatch.model.workers import BatchSide, SchedulerSnapshot
 from scalewatch.settings import Settings
 
 URL, SECRET = "http://gateway.test:8000", "s3cret-word"
@@ -71,7 +71,8 @@ def test_nothing_is_asked_when_no_gateway_is_named(answer, folder):
     engine, target = Gateway(Settings()), Target("gateway", "a1", options=(("gateway", URL),))
     assert engine.discover() == ()
     assert "--gateway URL" in str(failure_of(engine.read, target, None, None))
-    assert engine.release(target, SchedulerSnapshot("x"), {"7": ()}, None)["7"].then == "refused"
+    answers = engine.release(target, SchedulerSnapshot("x"), {"7": ()}, BatchSide(), None)
+    assert answers["7"].then == "refused"
     assert requests == []
 
 

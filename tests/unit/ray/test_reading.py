@@ -6,6 +6,7 @@ from scalewatch.engines.ray.autoscaler import jobs_of, parse_report
 from scalewatch.engines.ray.engine import Ray
 from scalewatch.model.errors import SourceError
 from scalewatch.model.launches import Target
+from scalewatch.model.workers import BatchSide
 from scalewatch.settings import Settings
 from tests.lab.ray_replay import SAMPLES, Cluster
 
@@ -134,7 +135,7 @@ def test_a_release_is_refused_without_rays_command_or_once_work_arrives(
 
     def release():
         target = Target("ray", dashboard.url)
-        return Ray(Settings()).release(target, view, {"1": view.workers}, None)["1"]
+        return Ray(Settings()).release(target, view, {"1": view.workers}, BatchSide(), None)["1"]
 
     monkeypatch.setenv("PATH", str(tmp_path))
     assert release().then == "refused"

@@ -1,0 +1,116 @@
+"""Which workers the tasks that have not started will need."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from scalewatch.engines.dask.idleness import Version
+from scalewatch.engines.dask.members import Members
+from scalewatch.engines.dask.wire import Connection, RemoteError
+from scalewatch.engines.replies import number, rows, table, text
+from scalewatch.model.words import listing, plural
+
+Needs = dict[frozenset[str], str]  # as `keeping.needed` takes them
+
+_SHOWS_RESTRICTIONS: Version = (2022, 10)
+# Only a dump of every task shows restrictions, and the scheduler does nothing else meanwhile.
+MOST_DUMPED = 5000
+# Any worker may hold pieces of a peer-to-peer shuffle, which starts again if one leaves.
+_SHUFFLE_PREFIX = "shuffle-barrier"
+# Dask leaves these names out at every depth: first the scheduler's own, then a task's.
+_UNWANTED = (
+    "clients", "events", "extensions", "log", "memory", "task_groups", "transition_log", "workers",
+    "actor", "annotations", "dependencies", "dependents", "erred_on", "exception",
+    "exception_blame", "exception_text", "group", "group_key", "has_lost_dependencies", "key",
+    "metadata", "nbytes", "prefix", "prefix_key", "priority", "processing_on", "retries", "run_id",
+    "run_spec", "suspicious", "traceback", "traceback_text", "type", "waiters", "waiting_on",
+    "who_has", "who_wants",
+)  # fmt: skip
+
+
+class Restriction(NamedTuple):
+    resources: tuple[tuple[str, float], ...] = ()
+    workers: frozenset[str] = frozenset()  # addresses
+    hosts: frozenset[str] = frozenset()  # hosts, or names of workers that stand for their hosts
+
+
+def read_needs(connection: Connection, version: Version, members: Members) -> Needs:
+    """Tasks in the scheduler's queue are left out, since Dask queues none that is restricted."""
+    try:
+        if version >= _SHOWS_RESTRICTIONS:
+            return _from_dump(connection, members)
+        if _any_waiting(connection):
+            return _everyone(members, "tasks are waiting, and this Dask cannot say for what")
+    except RemoteError:
+        return _everyone(members, "the scheduler would not say what waiting tasks need")
+    return {}
+
+
+def needs_of(restrictions: Iterable[Restriction], members: Members) -> Needs:
+    return {_able(one, members): _reason(one) for one in sorted(restrictions, key=_reason)}
+
+
+def restriction_of(task: Mapping[Any, Any]) -> Restriction:
+    amounts = table(task.get("resource_restrictions"))
+    resources = tuple(sorted((text(name), number(amount)) for name, amount in amounts.items()))
+    # With allow_other_workers, a task goes elsewhere but still cannot start without its resources.
+    if task.get("loose_restrictions") is True:
+        return Restriction(resources)
+    return Restriction(
+        resources,
+        frozenset(map(text, rows(task.get("worker_restrictions")))),
+        frozenset(map(text, rows(task.get("host_restrictions")))),
+    )
+
+
+def _from_dump(connection: Connection, members: Members) -> Needs:
+    by_prefix = table(connection.call("get_task_prefix_states"))
+    counts = {text(prefix): table(states) for prefix, states in by_prefix.items()}
+    waiting = [prefix for prefix, states in counts.items() if number(states.get("waiting"))]
+    if not waiting:
+        return {}
+    if any(prefix.startswith(_SHUFFLE_PREFIX) for prefix in waiting):
+        return _everyone(members, "a shuffle is under way, and would start again without it")
+    total = int(sum(number(count) for states in counts.values() for count in states.values()))
+    if total > MOST_DUMPED:
+        among = plural(total, "task")
+        return _everyone(members, f"tasks are waiting, and {among} are too many to ask for what")
+    tasks = table(connection.call("dump_state", exclude=_UNWANTED)).get("tasks")
+    if not isinstance(tasks, dict):
+        raise RemoteError("the dump has no tasks")
+    unstarted = [task for task in map(table, tasks.values()) if task.get("state") == "waiting"]
+    return needs_of(set(map(restriction_of, unstarted)), members)
+
+
+def _any_waiting(connection: Connection) -> bool:
+    # A task waits only for one that is assigned somewhere, so a quiet cluster needs no listing.
+    if not any(table(connection.call("processing")).values()):
+        return False
+    holders = table(connection.call("who_has"))
+    unfinished = [key for key, addresses in holders.items() if not addresses]
+    return "waiting" in table(connection.call("get_task_status", keys=unfinished)).values()
+
+
+def _everyone(members: Members, reason: str) -> Needs:
+    return {frozenset([address]): reason for address in members}
+
+
+def _able(restriction: Restriction, members: Members) -> frozenset[str]:
+    """As the scheduler decides: any of the workers or hosts named, with all of the resources."""
+    hosts = {one.host for one in members.values() if one.name in restriction.hosts}
+    hosts |= restriction.hosts
+    anywhere = not (restriction.workers or restriction.hosts)
+    return frozenset(
+        address
+        for address, one in members.items()
+        if anywhere or address in restriction.workers or one.host in hosts
+        if all(one.resources.get(name, 0.0) >= amount for name, amount in restriction.resources)
+    )
+
+
+def _reason(restriction: Restriction) -> str:
+    if restriction.workers or restriction.hosts:
+        return "a waiting task is restricted to its worker or host"
+    if restriction.resources:
+        wanted = listing([f"{name}={amount:g}" for name, amount in restriction.resources])
+        return f"a waiting task needs {wanted}, which no other worker with time left has"
+    return "tasks are waiting, and no other worker has time left for them"

@@ -1,0 +1,128 @@
+import math
+
+import pytest
+
+from scalewatch.actions.carry_out import carry_out
+from scalewatch.actions.planning import plan_release
+from scalewatch.actions.release import allowances_of
+from scalewatch.actions.run import FreshJob, Run
+from scalewatch.analysis.idle import overdue
+from scalewatch.model.errors import SourceError
+from scalewatch.model.workers import Allowance, Release
+from tests.builders import NOW, Replay, job, worker
+
+
+def release(site, *job_ids):
+    monitor = site.monitor()
+    return carry_out(monitor, plan_release(monitor, job_ids))
+
+
+@pytest.fixture
+def lingering(site):
+    """Job 1 is idle, and does not end when its worker leaves."""
+    site.add_idle(1)
+    site.engine.jobs_end_with_workers = False
+    return site
+
+
+def test_a_retired_job_has_two_minutes_at_a_cost_of_a_dozen_readings(lingering, monkeypatch):
+    pauses, waited = [], []
+    monkeypatch.setattr(Run, "pause", lambda self, seconds: pauses.append(seconds))
+    lingering.batch.faults.on("cancel", lambda: waited.append(sum(pauses)))
+    assert release(lingering, "1").done == ("1",)
+    assert waited == [120]
+    assert lingering.batch.faults.calls["list_jobs"] <= 12
+
+
+def test_a_job_that_ends_in_its_own_time_is_not_cancelled(lingering):
+    lingering.batch.faults.on("list_jobs", lingering.batch.jobs.clear, skip=8)
+    assert release(lingering, "1").done == ("1",)
+    assert lingering.cancelled == []
+
+
+@pytest.mark.parametrize("then", ["wait-or-cancel", "recheck-and-cancel"])
+@pytest.mark.parametrize("other_work", ["", "python epilogue.py"])
+def test_other_work_that_shows_after_retiring_spares_the_job(
+    lingering, monkeypatch, then, other_work
+):
+    lingering.engine.answer = Release(then)
+    retire, read_again = lingering.engine.release, Run.read_again
+
+    def retire_worker(*arguments):
+        answers = retire(*arguments)
+        lingering.engine.workers.clear()
+        return answers
+
+    def with_other_work(run, job_ids):
+        fresh = read_again(run, job_ids)
+        if not lingering.engine.released:
+            return fresh
+        return {k: FreshJob(c, v._replace(other_work=other_work)) for k, (c, v) in fresh.items()}
+
+    monkeypatch.setattr(lingering.engine, "release", retire_worker)
+    monkeypatch.setattr(Run, "read_again", with_other_work)
+    outcome = release(lingering, "1")
+    assert lingering.cancelled == ([] if other_work else ["1"])
+    assert ("epilogue.py" in dict(outcome.spared).get("1", "")) == bool(other_work)
+
+
+@pytest.mark.parametrize("error", [None, SourceError("it timed out", "timeout"), KeyError()])
+def test_a_release_that_is_refused_or_fails_is_never_followed_by_a_cancel(lingering, error):
+    lingering.engine.answer = Release("refused", "it hosts an actor")
+    if error:
+        lingering.engine.faults.on("release", error)
+    outcome = release(lingering, "1")
+    assert (outcome.done, lingering.cancelled) == ((), [])
+    assert [job_id for job_id, _ in (outcome.failed if error else outcome.spared)] == ["1"]
+
+
+def test_a_long_release_can_ask_whether_the_jobs_still_stand(site, monkeypatch):
+    site.add_idle(1)
+    site.add_idle(2)
+    objections = []
+
+    def copy_for_long(target, snapshot, jobs, batch, relay):
+        site.add_idle(2, run="2")
+        objections.append(batch.recheck(list(jobs)))
+        return {}
+
+    monkeypatch.setattr(site.engine, "release", copy_for_long)
+    release(site, "1", "2")
+    assert objections == [{"2": "it has been restarted since"}]
+
+
+def test_allowances_count_down_and_leave_out_strays_and_jobs_that_are_ending():
+    jobs = [job(1, left_seconds=100, memory_bytes=8), job(2), job(3, leaving=True)]
+    (cluster,) = Replay().queue(jobs).scheduler(map(worker, range(1, 5))).assess().clusters
+    assert allowances_of(cluster, NOW + 3) == {
+        worker(1).address: Allowance(97, 8),
+        worker(2).address: Allowance(math.inf, 0),
+    }
+
+
+def taken(jobs, workers, keep):
+    (cluster,) = Replay().queue(jobs).scheduler(workers).assess().clusters
+    return [view.job.id for view in overdue(cluster, 60, NOW, keep)]
+
+
+@pytest.mark.parametrize(
+    ("job_fields", "worker_fields", "counts"),
+    [
+        ({}, {}, True),
+        ({}, {"paused": True}, False),
+        ({}, {"draining": True}, False),
+        ({}, {"silent_seconds": 90}, False),
+        ({"leaving": True}, {}, False),
+        ({"suspended": True}, {}, False),
+    ],
+)
+def test_keep_counts_only_jobs_that_can_work(job_fields, worker_fields, counts):
+    jobs = [job(1), job(2, **job_fields)]
+    workers = [worker(1, busy=False, idle_seconds=100), worker(2, **worker_fields)]
+    assert taken(jobs, workers, keep=1) == (["1"] if counts else [])
+    assert taken(jobs, workers, keep=0) == ["1"]
+
+
+def test_keep_prefers_a_job_with_time_left():
+    workers = [worker(1, busy=False, idle_seconds=500), worker(2, busy=False, idle_seconds=100)]
+    assert taken([job(1), job(2, left_seconds=97)], workers, keep=1) == ["2"]
