@@ -31,7 +31,7 @@ class EventLogs:
         self._listings: dict[str, tuple[int, frozenset[str]]] = {}
         self._listed_at = self._looked_at = 0.0
         self._next = 0
-        self._stirred = False
+        self._has_changed = False
 
     def follow(self, paths: Collection[str], listed_at: float) -> bool:
         """Starts afresh from a listing. Returns whether it can follow every one of the logs.
@@ -44,7 +44,7 @@ class EventLogs:
         with self._lock:
             self._paths, self._folders = wanted, list(one_in_each)[:_MOST_FOLDERS]
             self._sizes = {path: self._sizes[path] for path in wanted if path in self._sizes}
-            self._listed_at, self._stirred = listed_at, False
+            self._listed_at, self._has_changed = listed_at, False
         if not wanted or len(wanted) < len(set(paths)):
             return False
         try:  # another schedd's logs may be on a disk of its own
@@ -55,11 +55,11 @@ class EventLogs:
     def has_changed(self) -> bool:
         with self._lock:
             now = time.monotonic()
-            if self._paths and not self._stirred and now - self._looked_at >= _PAUSE_SECONDS:
+            if self._paths and not self._has_changed and now - self._looked_at >= _PAUSE_SECONDS:
                 self._looked_at = now
                 with contextlib.suppress(SourceError):
-                    self._stirred = files.on_disk(self._paths[0], self._look, 1.0)
-            return self._stirred
+                    self._has_changed = files.on_disk(self._paths[0], self._look, 1.0)
+            return self._has_changed
 
     def _look(self) -> bool:
         start = self._next if self._next < len(self._paths) else 0

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Set
 
-from scalewatch.batch.htcondor.jobs import ATTRIBUTES
+from scalewatch.batch.htcondor.jobs import ATTRIBUTES, COMPLETED, REMOVED
 from scalewatch.batch.htcondor.reader import Ad, Reader, Schedd, number, string
 from scalewatch.model.errors import SourceError
 from scalewatch.model.readings import REMEMBER_SECONDS
@@ -45,6 +45,8 @@ class History:
             self.note = f"Ended jobs on {self._schedd.name} may be missing: {error}"
             return
         self._answered_at, self.note = self._asked_at, ""
-        valid = (ad for ad in ads if number(ad, "JobStatus") in (3, 4) and "ProcId" in ad)
+        valid = (
+            ad for ad in ads if number(ad, "JobStatus") in (REMOVED, COMPLETED) and "ProcId" in ad
+        )
         newer = {handle: ad for ad in valid if (handle := string(ad, "GlobalJobId"))}
         self._ads = {**self._ads, **newer}

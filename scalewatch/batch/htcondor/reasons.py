@@ -1,7 +1,6 @@
 """Why a job is held, waits or ended, in plain words."""
 
 import re
-from functools import lru_cache
 
 from scalewatch.host.text import safe_line
 from scalewatch.model.jobs import Need
@@ -45,7 +44,6 @@ _REJECTIONS: tuple[tuple[str, str, Need], ...] = (
 )
 
 
-@lru_cache(maxsize=256)
 def held(code: int, said: str) -> tuple[str, str | None]:
     """The reason and the cause."""
     if code == 15:
@@ -60,7 +58,6 @@ def held(code: int, said: str) -> tuple[str, str | None]:
     return f"{words}: {detail}" if detail else words, cause
 
 
-@lru_cache(maxsize=64)
 def waiting(rejection: str) -> tuple[str, Need]:
     """From the negotiator's last answer, which it gives for one job among those alike."""
     for pattern, words, need in _REJECTIONS:
