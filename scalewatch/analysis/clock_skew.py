@@ -96,27 +96,41 @@ def diagnose(failed: Iterable[JobView], cluster_jobs: Sequence[JobView] = ()) ->
         return None
     nodes = tuple(sorted({host for view in views for host in view.job.hosts}))
     started = [view for view in cluster_jobs if view.job.hosts]
-    too_early = 2 * sum(map(_found_it_early, views)) >= len(views)
-    zone = _zone_seconds(started)
-    offsets = [each for view in views if (each := _offset(view, zone or 0)) is not None]
-    offset = median(offsets) if offsets else None
-    logged: float | None = None
-    if offset is not None and zone is None and abs(offset) > _ZONE_STEP_SECONDS - _JOB_END_SECONDS:
-        logged, offset = abs(offset), None
-    if not too_early:
+    offset, logged = _typical_offset(views, started)
+    others_joined = _another_joined_since(views, started)
+    if 2 * sum(map(_found_it_early, views)) < len(views):  # most found it expired
         if offset is not None and offset > _NOISE_SECONDS:
             return Skew("fast", nodes, offset)
-        if _another_joined_since(views, started):
+        if others_joined:
             return Skew("fast", nodes, logged_seconds=logged)
         return Skew("expired-or-fast" if offset is None else "expired", nodes)
     if offset is not None and offset < -_NOISE_SECONDS:
         return Skew("slow", nodes, -offset)
-    least = _certificate_age(views, started)
-    # An offset lost in the noise still explains a failure in a certificate's first seconds.
-    is_right = offset is not None and abs(offset) <= _NOISE_SECONDS < (least or 0)
-    if is_right and not _another_joined_since(views, started):
+    age = _certificate_age(views, started)
+    if _clock_is_right(offset, age) and not others_joined:
         return Skew("issuer-fast", nodes)
-    return Skew("slow", nodes, None, least, logged)
+    return Skew("slow", nodes, at_least_seconds=age, logged_seconds=logged)
+
+
+def _typical_offset(
+    views: Sequence[JobView], started: Sequence[JobView]
+) -> tuple[float | None, float | None]:
+    """How far their clocks are ahead; or else the size of an offset that may be a time zone."""
+    zone = _zone_seconds(started)
+    offsets = [each for view in views if (each := _offset(view, zone or 0)) is not None]
+    if not offsets:
+        return None, None
+    offset = median(offsets)
+    if zone is None and abs(offset) > _ZONE_STEP_SECONDS - _JOB_END_SECONDS:
+        return None, abs(offset)
+    return offset, None
+
+
+def _clock_is_right(offset: float | None, certificate_age: float | None) -> bool:
+    if offset is None or abs(offset) > _NOISE_SECONDS:
+        return False
+    # An offset lost in the noise still explains a failure in a certificate's first seconds.
+    return certificate_age is not None and certificate_age > _NOISE_SECONDS
 
 
 def _found_it_early(view: JobView) -> bool:
@@ -131,7 +145,7 @@ def _offset(view: JobView, zone_seconds: float) -> float | None:
         return None
     stamp = log.last_stamp_epoch - zone_seconds
     by_file = None if log.modified_epoch is None else stamp - log.modified_epoch
-    # Truly the line was written while the job ran.
+    # The line was written while the job ran, which bounds the offset.
     began = job.times.started_epoch or view.started_at
     most, least = stamp - began, stamp - began - job.times.run_seconds
     if by_file is not None and least - _JOB_END_SECONDS <= by_file <= most + _NOISE_SECONDS:
@@ -150,12 +164,13 @@ def _zone_seconds(started: Sequence[JobView]) -> int | None:
         if view.cause != CAUSE and log and log.last_stamp_epoch and log.modified_epoch:
             gap = log.last_stamp_epoch - log.modified_epoch
             zone = round(gap / _ZONE_STEP_SECONDS) * _ZONE_STEP_SECONDS
-            zones += [zone] if abs(gap - zone) <= _NOISE_SECONDS else []
+            if abs(gap - zone) <= _NOISE_SECONDS:
+                zones.append(zone)
     return mode(zones) if zones else None
 
 
 def _certificate_age(views: Sequence[JobView], started: Sequence[JobView]) -> float | None:
-    """At the last failure. It existed by the time that the first job was submitted."""
+    """Its least age at the last failure: it existed when the first job was submitted."""
     made_by = min(view.submitted_at for view in (*views, *started))
     age = max(view.started_at for view in views) - made_by
     return age if age >= 1 else None
@@ -163,13 +178,12 @@ def _certificate_age(views: Sequence[JobView], started: Sequence[JobView]) -> fl
 
 def _another_joined_since(views: Sequence[JobView], started: Sequence[JobView]) -> bool:
     """Whether another node accepted the certificate while these were refusing it."""
-    first, last = min(view.started_at for view in views), max(view.started_at for view in views)
-    early = _found_it_early(views[0])
-    return any(
-        (view.workers or (view.log and view.log.has_registered))
-        and (view.started_at <= last if early else view.started_at >= first)
-        for view in started
-    )
+    joined = [view for view in started if view.workers or (view.log and view.log.has_registered)]
+    if _found_it_early(views[0]):
+        last = max(view.started_at for view in views)
+        return any(view.started_at <= last for view in joined)
+    first = min(view.started_at for view in views)
+    return any(view.started_at >= first for view in joined)
 
 
 def _rounded(seconds: float, *, down: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""Patterns across jobs. Each module here has `find(scene) -> Iterable[Finding]`."""
+"""Patterns across jobs. Each module here has `find(context) -> Iterable[Finding]`."""
 
 from importlib import import_module
 

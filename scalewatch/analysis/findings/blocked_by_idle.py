@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, islice
-from operator import le, sub
+from math import ceil
+from operator import sub
 from typing import NamedTuple
 
 from scalewatch.analysis.finding_context import FindingContext
@@ -32,6 +33,14 @@ class _Idle(NamedTuple):
     cluster: str
     since: float
     share: Amounts  # on each of its nodes
+
+
+class _Room(NamedTuple):
+    """How a node could take its part of the waiting job."""
+
+    short: Amounts  # what it lacks now
+    holders: list[_Idle]
+    leavers: list[_Idle]  # those of them that must go
 
 
 def find(context: FindingContext) -> Iterator[Finding]:
@@ -69,28 +78,21 @@ def _idle_jobs(context: FindingContext) -> list[_Idle]:
 def _distinct_requests(needing_room: Iterable[Job], cluster_of: dict[str, str]) -> Iterable[Job]:
     requests: dict[tuple[object, ...], Job] = {}
     for job in sorted(needing_room, key=lambda job: -job.times.wait_seconds):
-        size = (
-            job.resources.cpus,
-            job.resources.memory_bytes,
-            job.resources.gpus,
-            job.resources.node_count,
-        )
-        place = (job.batch, job.resources.partition, job.wants.hosts, job.wants.excluded_hosts)
-        requests.setdefault((job.wants.need, size, place, cluster_of.get(job.id)), job)
+        request = (job.batch, job.resources, job.wants, cluster_of.get(job.id))
+        requests.setdefault(request, job)
         if len(requests) == _MOST_REQUESTS:
             break
     return requests.values()
 
 
 def _could_make_way(idle: _Idle, waiting: Job, waiting_cluster: str | None) -> bool:
+    if idle.job.batch != waiting.batch:
+        return False
     # Swapping an idle worker for a queued one just like it gains nothing.
-    twin = (
-        idle.cluster == waiting_cluster
-        and (idle.job.resources.cpus, idle.job.resources.gpus)
-        == (waiting.resources.cpus, waiting.resources.gpus)
-        and waiting.resources.memory_bytes in (0, idle.job.resources.memory_bytes)
-    )
-    return idle.job.batch == waiting.batch and not twin
+    held, asked = idle.job.resources, waiting.resources
+    is_same_size = (held.cpus, held.gpus) == (asked.cpus, asked.gpus)
+    is_same_size = is_same_size and asked.memory_bytes in (0, held.memory_bytes)
+    return not (is_same_size and idle.cluster == waiting_cluster)
 
 
 def _over_limit(waiting: Job, holders: list[_Idle]) -> list[_Idle]:
@@ -114,50 +116,55 @@ def _over_limit(waiting: Job, holders: list[_Idle]) -> list[_Idle]:
 
 
 def _in_the_way(waiting: Job, holders: list[_Idle], nodes: Iterable[Node]) -> list[_Idle]:
-    on_host: dict[str, list[_Idle]] = defaultdict(list)
-    for one in holders:
-        for host in one.job.hosts:
-            on_host[host].append(one)
     required = set(waiting.wants.hosts)
     node_count = max(waiting.resources.node_count, len(required), 1)
-    asked = tuple(-(-amount // node_count) for amount in _amounts(waiting))
-
-    room: dict[str, list[_Idle]] = {}  # each node that could take its part, with who must leave
-    shortfalls: dict[str, Amounts] = {}
-    for node in _eligible(waiting, nodes):
-        free = (node.free_cpus, node.free_memory_bytes, node.free_gpus)
-        if all(map(le, asked, free)):
-            room[node.name] = []
-        elif here := on_host.get(node.name):
-            short = shortfalls[node.name] = tuple(map(sub, asked, free))
-            if chosen := _greedy(short, tuple(one.share for one in here)):
-                room[node.name] = [here[index] for index in chosen]
+    asked = tuple(ceil(amount / node_count) for amount in _amounts(waiting))
+    room = _possible_room(asked, holders, _eligible(waiting, nodes))
     if len(room) < node_count or not required <= room.keys():
         return []
 
     def cost(host: str) -> tuple[bool, float, float]:
         # A job that spans several of the nodes is released only once.
-        jobs = sum(1 / min(node_count, len(one.job.hosts)) for one in room[host])
-        return host not in required, jobs, max((one.since for one in room[host]), default=0.0)
+        leavers = room[host].leavers
+        jobs = sum(1 / min(node_count, len(one.job.hosts)) for one in leavers)
+        return host not in required, jobs, max((one.since for one in leavers), default=0.0)
 
     for host in sorted(room, key=cost)[:_MOST_NODES_SEARCHED]:
-        if len(room[host]) > 1:
-            here = on_host[host]
-            fewer = _fewer(shortfalls[host], tuple(one.share for one in here), len(room[host]))
-            room[host] = [here[index] for index in fewer] or room[host]
+        room[host] = _with_fewest_leavers(room[host])
     best = sorted(room, key=cost)[:node_count]
-    return list({one.job.id: one for host in best for one in room[host]}.values())
+    return list({one.job.id: one for host in best for one in room[host].leavers}.values())
+
+
+def _possible_room(asked: Amounts, holders: list[_Idle], nodes: Iterable[Node]) -> dict[str, _Room]:
+    """By name, the nodes that could take `asked`."""
+    on_host: dict[str, list[_Idle]] = defaultdict(list)
+    for one in holders:
+        for host in one.job.hosts:
+            on_host[host].append(one)
+    room = {}
+    for node in nodes:
+        free = (node.free_cpus, node.free_memory_bytes, node.free_gpus)
+        short, here = tuple(map(sub, asked, free)), on_host.get(node.name, [])
+        if max(short) <= 0:
+            room[node.name] = _Room(short, here, [])
+        elif here and (chosen := _greedy(short, tuple(one.share for one in here))):
+            room[node.name] = _Room(short, here, [here[index] for index in chosen])
+    return room
+
+
+def _with_fewest_leavers(room: _Room) -> _Room:
+    if len(room.leavers) <= 1:
+        return room
+    fewer = _fewer(room.short, tuple(one.share for one in room.holders), len(room.leavers))
+    return room._replace(leavers=[room.holders[index] for index in fewer]) if fewer else room
 
 
 def _eligible(waiting: Job, nodes: Iterable[Node]) -> Iterator[Node]:
-    partitions, excluded = (
-        set(waiting.resources.partition.split(",")) - {""},
-        set(waiting.wants.excluded_hosts),
-    )
+    partitions = set(waiting.resources.partition.split(",")) - {""}
+    excluded = set(waiting.wants.excluded_hosts)
     for node in nodes:
-        if node.name not in excluded and (
-            not partitions or not partitions.isdisjoint(node.partitions)
-        ):
+        is_in_partition = not partitions or not partitions.isdisjoint(node.partitions)
+        if is_in_partition and node.name not in excluded:
             yield node
 
 
@@ -172,7 +179,9 @@ def _share(job: Job) -> Amounts:
 def _largest_first(short: Amounts, held: Sequence[Amounts]) -> list[int]:
     worth = [0.0] * len(held)
     for kind, need in enumerate(short):
-        for index, amounts in enumerate(held if need > 0 else ()):
+        if need <= 0:
+            continue
+        for index, amounts in enumerate(held):
             worth[index] += min(1, amounts[kind] / need)
     return sorted(range(len(held)), key=worth.__getitem__, reverse=True)
 

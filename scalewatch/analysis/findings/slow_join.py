@@ -65,12 +65,9 @@ def _seconds_between(arrivals: Sequence[_Arrival], context: FindingContext) -> f
         return None
     if last.at - first.at < _BURST_SECONDS:
         # One burst is no rate. If it was itself late, the wait for it is all there is to go by.
-        was_late = last.took_seconds >= context.rules.grace_seconds
-        return (
-            max(1.0, (context.now - last.at + last.took_seconds) / len(arrivals))
-            if was_late
-            else None
-        )
+        if last.took_seconds < context.rules.grace_seconds:
+            return None
+        return max(1.0, (context.now - last.at + last.took_seconds) / len(arrivals))
     usual = (last.at - first.at) / len(gaps)
     # A pause longer than usual slows the estimate down.
     return max(usual, (context.now - first.at) / len(arrivals), 0.1)

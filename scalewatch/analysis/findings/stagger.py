@@ -42,6 +42,14 @@ class _Stretch(NamedTuple):
     last_free_cpus: float
 
 
+class _Change(NamedTuple):
+    ago: float
+    node: str = ""
+    freed_cpus: float = 0.0
+    is_join: bool = False  # the CPUs are those of a new node
+    more_waiting: int = 0
+
+
 def find(context: FindingContext) -> Iterator[Finding]:
     for cluster in context.clusters:
         if cluster.scheduler != "up":
@@ -119,42 +127,42 @@ def _latest_stretch(sample: TaskSample, delayed: Sequence[Task], cpus: float) ->
     free = dict.fromkeys((node.node for node in sample.nodes), 0.0)
     room = capacity = waiting = 0
     latest = current = None
-    for ago, changes in groupby(_changes(sample, delayed), key=lambda change: change[0]):
-        for _, node, freed_cpus, joined, waiters in changes:
-            waiting += waiters
-            if node in free:
-                room -= _fitting(free[node], cpus)
-                free[node] += freed_cpus
-                room += _fitting(free[node], cpus)
-                capacity += _fitting(freed_cpus, cpus) if joined else 0
-        stranded = min(waiting, room) > 0 and room >= _LEAST_SHARE * capacity
-        if current is not None:
-            current = current._replace(ended_ago=ago)
-            latest = current if current.began_ago - ago >= _LONG_WAIT_SECONDS else latest
-        if not stranded:
+    for ago, changes in groupby(_changes(sample, delayed), key=lambda change: change.ago):
+        for change in changes:
+            waiting += change.more_waiting
+            if change.node in free:
+                room -= _fitting(free[change.node], cpus)
+                free[change.node] += change.freed_cpus
+                room += _fitting(free[change.node], cpus)
+            if change.is_join:
+                capacity += _fitting(change.freed_cpus, cpus)
+        if current is not None and current.began_ago - ago >= _LONG_WAIT_SECONDS:
+            latest = current._replace(ended_ago=ago)
+        if min(waiting, room) <= 0 or room < _LEAST_SHARE * capacity:
             current = None
         elif current is None:
             current = _Stretch(ago, ago, waiting, room * cpus)
         else:
-            current = _Stretch(current.began_ago, ago, max(waiting, current[2]), room * cpus)
+            most_waiting = max(waiting, current.most_waiting)
+            current = _Stretch(current.began_ago, ago, most_waiting, room * cpus)
     return latest if latest is not None and latest.ended_ago <= _RECENT_SECONDS else None
 
 
-def _changes(
-    sample: TaskSample, delayed: Sequence[Task]
-) -> list[tuple[float, str, float, bool, int]]:
-    """Oldest first: when, the node, CPUs freed there, whether by joining, and tasks now waiting."""
-    changes = [(node.age_seconds, node.node, node.cpus, True, 0) for node in sample.nodes]
+def _changes(sample: TaskSample, delayed: Sequence[Task]) -> list[_Change]:
+    """Oldest first, and ending with the present."""
+    changes = [
+        _Change(node.age_seconds, node.node, node.cpus, is_join=True) for node in sample.nodes
+    ]
     for task in sample.tasks:
         if task.started_ago is not None:
-            changes.append((task.started_ago, task.node, -task.cpus, False, 0))
+            changes.append(_Change(task.started_ago, task.node, -task.cpus))
             if task.ended_ago is not None:
-                changes.append((task.ended_ago, task.node, task.cpus, False, 0))
+                changes.append(_Change(task.ended_ago, task.node, task.cpus))
     for task in delayed:
-        changes.append((task.submitted_ago, "", 0.0, False, 1))
+        changes.append(_Change(task.submitted_ago, more_waiting=1))
         if task.started_ago is not None:
-            changes.append((task.started_ago, "", 0.0, False, -1))
-    return [*sorted(changes, reverse=True), (0.0, "", 0.0, False, 0)]
+            changes.append(_Change(task.started_ago, more_waiting=-1))
+    return [*sorted(changes, reverse=True), _Change(0.0)]
 
 
 def _fitting(free_cpus: float, cpus: float) -> int:
@@ -170,12 +178,17 @@ def _slow_wave(sample: TaskSample) -> _Measure | None:
     quarter = len(starts) // 4  # the middle half, so that a few stragglers are not a spread
     if starts[-1 - quarter] - starts[quarter] < _WIDE_SPREAD_SECONDS / 2:
         return None
-    ready = {node.node for node in sample.nodes if node.age_seconds >= starts[-1]}
-    took_turns = any(t.ended_ago is not None and t.ended_ago <= starts[-1] for t in sample.tasks)
     spread = starts[-1] - starts[0]
-    on_new_nodes = any(task.node and task.node not in ready for task in running)
-    if took_turns or on_new_nodes or spread < _WIDE_SPREAD_SECONDS:
+    if spread < _WIDE_SPREAD_SECONDS or _had_to_wait_for_room(sample, running, starts[-1]):
         return None
     words = f"{plural(len(starts), 'task')} started over {_time(spread)}, with room for them all"
     facts: dict[str, Fact] = {"tasks_delayed": len(starts), "spread_seconds": round(spread)}
     return _Measure(words, _SPREAD_ADVICE, facts, False)
+
+
+def _had_to_wait_for_room(sample: TaskSample, running: Sequence[Task], first_ago: float) -> bool:
+    """Whether a task ended, or one of their nodes joined, after the first of them began."""
+    if any(task.ended_ago is not None and task.ended_ago <= first_ago for task in sample.tasks):
+        return True
+    ready = {node.node for node in sample.nodes if node.age_seconds >= first_ago}
+    return any(task.node and task.node not in ready for task in running)
