@@ -33,8 +33,8 @@ class Notebook:
     """Starts `cluster` (a class's dotted name, or None for no cluster) and scales it to `jobs`.
 
     `setup` is a cell that runs first. Later cells see `cluster` and, unless declined, `client`.
-    It runs on `host`, which is login1 while the lab of several hosts is up. With `in_job` it runs
-    in a Slurm job, submitted with `job_flags`, on `host` or on any compute node.
+    On the lab of several hosts it runs on `host`, or where `user.on` chose, or else on login1.
+    With `in_job` it runs in a Slurm job, submitted with `job_flags`, on `host` or on any node.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class Notebook:
         self.address = None
         self.host = host
         if host is None and hosts.running() and not in_job:
-            self.host = USUAL_HOST
+            self.host = user.chosen_host or USUAL_HOST
         self.job_id = self.process = None
         self._start(python, env, in_job, job_flags)
         self.run(setup)

@@ -110,7 +110,7 @@ class Ray:
     def driver(self):
         """A Python session that has joined the cluster, with `ray` and `time` imported."""
         join = f"ray.init({ADDRESS!r}, _node_ip_address={seal.LOGIN_ADDRESS!r})"
-        session = Notebook(self.user, cluster=None, python=self.python, host=self.user.host)
+        session = Notebook(self.user, cluster=None, python=self.python)
         self._drivers.append(session)
         session.run(f"import os, time, ray\n{join}\nNone")
         return session

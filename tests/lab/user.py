@@ -46,7 +46,7 @@ class User:
             **(env or {}),
         }
         self.folder("run")
-        self._chosen_host = None
+        self.chosen_host = None
         self._tidy_up = contextlib.ExitStack()
 
     def __enter__(self):
@@ -59,15 +59,15 @@ class User:
         """The same user on another host, with the same home, `env`, `path` and lifetime."""
         hosts.find(host)  # A wrong name fails here, and not at the first command.
         elsewhere = copy.copy(self)
-        elsewhere._chosen_host = host
+        elsewhere.chosen_host = host
         return elsewhere
 
     @property
     def host(self):
         """The name of the host where commands run, or None for the seal's own."""
-        if self._chosen_host is None and hosts.running():
+        if self.chosen_host is None and hosts.running():
             return USUAL_HOST
-        return self._chosen_host
+        return self.chosen_host
 
     @property
     def runtime_folder(self):

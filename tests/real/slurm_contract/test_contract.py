@@ -21,7 +21,7 @@ class SlurmDriver(Driver):
     batch = "slurm"
 
     def __init__(self, user, slurm, reader):
-        super().__init__(user, reader=reader)
+        super().__init__(user.on("login2"), reader=reader)
         self.slurm = slurm
         if reader == "bindings":
             user.env["PYTHONPATH"] = os.environ.get("LAB_PYSLURM")
@@ -54,7 +54,7 @@ class LocalDriver(Driver):
     batch = "local"
 
     def __init__(self, user, stranger):
-        super().__init__(user)
+        super().__init__(user.on("login2"))
         self.stranger, self.processes = stranger, {}
 
     def start_worker(self, name="worker", user=None):

@@ -24,8 +24,9 @@ def test_only_the_truly_dead_go(slurm, user, other_user, notebook):
     mixed = slurm.sbatch(user, f"python -c 'import time; time.sleep(900)'\n{stuck} mixed")
     behind = slurm.sbatch(user, f"./analyse.sh &\n{stuck} behind")
     theirs = slurm.sbatch(other_user, f"{stuck} theirs")
+    # With no names and no logs, either of these two on one node could own the worker.
     unnamed = slurm.sbatch(user, f"{WORKER} {crowd.address} {SMALL}", QUIET, "--nodelist=n1")
-    twin = slurm.sbatch(user, f"sleep 900\n{WORKER} {crowd.address}", QUIET, "--nodelist=n2")
+    twin = slurm.sbatch(user, f"sleep 900\n{WORKER} {crowd.address}", QUIET, "--nodelist=n1")
     # Its script names one scheduler, but the variable that it reads names another.
     user.write("choice.sh", f"ADDRESS={frozen.address}")
     moved = slurm.sbatch(
