@@ -79,6 +79,27 @@ def test_a_presumed_job_is_taken_once_the_user_has_set_the_time(site):
     assert site.cancelled == ["1"]
 
 
+def test_a_dead_job_that_needs_a_yes_is_left(site):
+    site.add_zombie(1, cancel_needs_yes=True)
+    site.add_zombie(2)
+    Enforcer(site.monitor(), lambda outcome: None, CLEAN).take_turn()
+    assert site.cancelled == ["2"]
+
+
+def test_cleaning_stops_when_zombies_come_straight_back(site):
+    site.add_zombie(1)
+    monitor, outcomes = site.monitor(grace_seconds=0.0), []
+    enforcer = Enforcer(monitor, outcomes.append, CLEAN)
+    enforcer.take_turn()
+    site.add_zombie(2, run_seconds=0.1)
+    monitor.once("action")
+
+    enforcer.take_turn()
+
+    assert site.cancelled == ["1"]
+    assert "Jobs come straight back (2)" in outcomes[-1].notes[0]
+
+
 def test_a_failed_enforcer_says_so_and_lets_another_take_over(site, monkeypatch):
     site.add_working(1)
     monitor = site.monitor()

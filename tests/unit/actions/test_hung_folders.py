@@ -57,6 +57,13 @@ def test_hung_folders_block_neither_home_nor_log_nor_timeouts(site, hang, privat
     assert os.path.exists(os.path.join(private.state_folder(), "actions.jsonl"))
 
 
+def test_a_log_in_the_home_folder_counts_as_a_log(hang, private_home):
+    (private_home / "worker.log").write_text("started")
+    hang(private_home / "other.log", "logs")
+    with pytest.raises(SourceError, match="still not answering"):
+        files.read_log(str(private_home / "worker.log"))
+
+
 def test_saved_timeouts_stay_while_their_file_hangs(site, hang):
     site.add_idle(1)
     (cluster,) = site.monitor().assessment.clusters

@@ -2,10 +2,11 @@ import pytest
 
 from scalewatch.actions.enforcer_lock import EnforcerLocks
 from scalewatch.actions.planning import plan_cancel, plan_clean
-from scalewatch.actions.recheck import against_cleaning, why_spared
+from scalewatch.actions.recheck import against_cancelling, against_cleaning, why_spared
 from scalewatch.actions.release import against_releasing
 from scalewatch.actions.respawns import Respawns
 from scalewatch.analysis.idle import overdue
+from scalewatch.model.assessment import JobView
 from scalewatch.monitor.shared import SharedFolder
 from tests.builders import NOW, Replay, changed, job, launch, worker
 
@@ -60,6 +61,20 @@ def test_the_recheck_of_a_release(between, why):
     assert against_releasing(planned, fresh, replay.now, 5) == why
 
 
+def test_a_proof_that_weakens_at_the_recheck_spares_the_job():
+    proven = JobView(OLD, launch(1), "orphan", "", cleanable=True)
+    presumed = proven._replace(presumed=True)
+    assert against_cleaning(proven, presumed) == "it is now only presumed dead"
+    assert against_cleaning(presumed, proven) == against_cleaning(presumed, presumed) == ""
+
+
+def test_x_spares_a_job_whose_other_work_was_not_shown():
+    plain = JobView(OLD, launch(1), "late", "")
+    busy = plain._replace(other_work="rsync")
+    assert against_cancelling(plain, busy).endswith("its other work would be lost: rsync")
+    assert against_cancelling(busy, busy) == ""
+
+
 def test_idleness_that_cannot_be_trusted_allows_a_release_only_by_hand():
     replay = Replay().queue([OLD]).scheduler([RESTING._replace(worked=None)])
     view = replay.views()["1"]
@@ -78,15 +93,15 @@ def test_a_timeout_takes_the_longest_idle_and_keeps_some():
 
 
 @pytest.mark.parametrize(("has_tasks", "back"), [(False, ["1"]), (True, [])])
-def test_a_replacement_that_gets_tasks_is_no_comeback(has_tasks, back):
-    comebacks, replay = Respawns(), Replay().wait(20).queue([job(1, run_seconds=4)])
+def test_a_replacement_that_gets_tasks_is_no_respawn(has_tasks, back):
+    respawns, replay = Respawns(), Replay().wait(20).queue([job(1, run_seconds=4)])
     for its_worker in (RESTING._replace(busy=has_tasks), RESTING, RESTING):
         (cluster,) = replay.wait(15).scheduler([its_worker]).assess().clusters
-        found = comebacks.find(cluster, NOW, replay.now, 300)
+        found = respawns.find(cluster, NOW, replay.now, 300)
     assert [view.job.id for view in found] == back
 
 
-def test_one_process_at_a_time_has_the_duty():
+def test_one_process_at_a_time_holds_the_lock():
     first, second = EnforcerLocks(SharedFolder()), EnforcerLocks(SharedFolder())
     assert (first.take("c", 300), second.take("c", 60)) == (True, False)
     assert second.holder("c").seconds == 300
