@@ -15,11 +15,11 @@ from scalewatch.batch.kubernetes.resources import ApiError
 from scalewatch.host import http, network
 from scalewatch.host.text import safe_line
 from scalewatch.model.addresses import is_loopback, join_address, split_address
-from scalewatch.model.errors import REFUSALS, SourceError
+from scalewatch.model.errors import REFUSALS, SOMETHING_ANSWERS, SourceError
 
 T = TypeVar("T")
 # Something answered, or there is already proof.
-_CONCLUSIVE = ("tls", "auth", "protocol", "limit", "ended", "vacant")
+_CONCLUSIVE = (*SOMETHING_ANSWERS, "ended", "vacant")
 _PROBE_SECONDS = 3.0
 
 
@@ -105,6 +105,8 @@ class PodRelay:
         self, found: Holders, workers: list[Pod], silence: SourceError
     ) -> SourceError:
         """When no live pod holds the address, and it does not answer."""
+        if silence.kind in SOMETHING_ANSWERS:
+            return silence
         if silence.kind == "no-listener" and not found.may_be_replaced:
             return silence
         if ended := self._ended_for_good(found, workers):

@@ -145,6 +145,22 @@ def test_guard_exits_3_although_its_analysis_recovered(site, guard, monkeypatch)
     assert "Watching failed during this run" in printed
 
 
+def test_guard_exits_3_although_a_poller_recovered(site, guard):
+    site.add_working(1)
+    site.batch.faults.on("list_jobs", KeyError(), skip=1)
+
+    def mend_once_shown(printed):
+        if "KeyError" in printed:
+            site.batch.faults.clear()
+            site.add_working(2)
+        return "jobs running 2" in printed
+
+    code, printed = guard("--clean", condition=mend_once_shown)
+
+    assert code == 3
+    assert "Watching failed during this run: scalewatch itself failed (KeyError" in printed
+
+
 def test_guard_exits_3_when_its_queue_stops_answering(site, guard):
     site.add_working(1)
     site.batch.faults.on("list_jobs", SourceError("down"), skip=1)

@@ -89,7 +89,7 @@ def test_what_silence_proves(host, others, kind):
     assert explained(host, *others) == kind
 
 
-@pytest.mark.parametrize("kind", ["tls", "auth", "protocol"])
+@pytest.mark.parametrize("kind", ["tls", "auth", "protocol", "listening"])
 def test_an_answer_of_any_kind_proves_nothing(kind):
     assert explained(IP, ended(60), kind=kind) == kind
 
