@@ -207,7 +207,7 @@ def _still_empty(run: Run, retired: Sequence[FreshJob]) -> list[JobView]:
         elif why := recheck.against_any_action(before.job, view.job):
             run.ledger.spare(job_id, why)
         elif view.other_work:
-            why = f"its workers have left, but it has other work: {view.other_work}"
+            why = f"its workers have left, but {view.other_work}"
             run.ledger.spare(job_id, why)
         elif any(worker.address not in old_strays for worker in cluster.strays):
             run.ledger.spare(job_id, "a new worker has joined that could be its own")

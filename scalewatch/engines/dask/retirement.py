@@ -19,7 +19,7 @@ from scalewatch.model.errors import SourceError
 from scalewatch.model.workers import BatchSide, Release, SchedulerSnapshot
 
 _STEP_SECONDS = 60.0
-_JOBS_STALE_SECONDS = 10.0
+JOBS_STALE_SECONDS = 10.0
 _NO_WORKER = "none"  # not an address
 _RUN_AGAIN = "A task reached a worker in the instant that it retired; Dask runs it again elsewhere."
 
@@ -126,7 +126,7 @@ class Retirement:
 
     def _jobs_changed(self) -> dict[str, str]:
         """A job ends with its workers, and takes along any work that has begun in it since."""
-        if time.monotonic() - self._began_at < _JOBS_STALE_SECONDS:
+        if time.monotonic() - self._began_at < JOBS_STALE_SECONDS:
             return {}
         return dict(self._recheck_jobs(list(self.going)))
 

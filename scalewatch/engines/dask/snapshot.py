@@ -18,6 +18,7 @@ from scalewatch.model.workers import Departure, SchedulerSnapshot, Worker
 
 # After a longer pause, workers may have come and gone unseen; only the log still names them.
 _UNWATCHED_SECONDS = 5.0
+_DRAINING_NOTE = "retiring; if that lasts, it may hold a result that cannot be pickled"
 _NO_TASK_STREAM = "This scheduler does not show its short tasks, so no idle timeout applies to it."
 
 
@@ -119,6 +120,7 @@ def _worker(address: str, info: dict[Any, Any], now: float, age_seconds: float |
     name, last_seen = text(info.get("name")), number(info.get("last_seen"))
     counts = idleness.task_counts(info)
     held = int(number(counts.get("memory" if "in_memory" not in counts else "in_memory")))
+    draining = info.get("status") == idleness.DRAINING
     return Worker(
         address,
         name="" if name == address else name,
@@ -129,9 +131,10 @@ def _worker(address: str, info: dict[Any, Any], now: float, age_seconds: float |
         age_seconds=age_seconds,
         silent_seconds=max(0.0, now - last_seen) if last_seen else 0.0,
         paused=info.get("status") == "paused",
-        draining=info.get("status") == idleness.DRAINING,
+        draining=draining,
         busy=idleness.looks_busy(info) or None,
         holds=plural(held, "result") if held > 0 else "",
+        note=_DRAINING_NOTE if draining else "",
     )
 
 

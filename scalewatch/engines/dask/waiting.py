@@ -82,9 +82,7 @@ def _from_dump(connection: Connection, members: Members) -> Needs:
 
 
 def _any_waiting(connection: Connection) -> bool:
-    # A task waits only for one that is assigned somewhere, so a quiet cluster needs no listing.
-    if not any(table(connection.call("processing")).values()):
-        return False
+    """Only this lists every task, and it costs the scheduler about 3 ms for each thousand."""
     holders = table(connection.call("who_has"))
     unfinished = [key for key, addresses in holders.items() if not addresses]
     return "waiting" in table(connection.call("get_task_status", keys=unfinished)).values()

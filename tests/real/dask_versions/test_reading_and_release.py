@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from scalewatch.engines.dask import connections, last_look, members
+from scalewatch.engines.dask import connections, last_look, members, waiting
 from scalewatch.engines.dask.engine import Dask
 from scalewatch.engines.dask.retirement import Retirement
 from scalewatch.engines.dask.wire import Connection
@@ -272,6 +272,52 @@ def test_a_worker_that_a_waiting_task_needs_stays(cluster, version, restriction)
     assert answers["plain"].then == ("refused" if version == OLDEST else "wait-or-cancel")
     assert cluster.run("kept['next'].result(timeout=60)") == "DONE"
     assert cluster.release(cluster.idle_view(), job=[special])["job"].then == "wait-or-cancel"
+
+
+def test_a_worker_stays_for_a_task_whose_earlier_step_has_no_worker_yet(cluster):
+    address, _ = cluster.addresses()
+    cluster.run(f"""
+        kept["first"] = client.submit(abs, -1, resources={{"not-yet": 1}})
+        kept["next"] = client.submit(abs, kept["first"], workers=[{address!r}])
+    """)
+    until(lambda: cluster.run("len(cluster.scheduler.tasks)") == 2, 60, "both tasks")
+    assert "waiting" in cluster.release(cluster.idle_view(), job=[address])["job"].message
+
+
+@pytest.mark.parametrize("unknowable", ["too many", "a shuffle"])
+def test_every_worker_stays_when_needs_cannot_be_known(cluster, monkeypatch, unknowable):
+    busy, idle = cluster.addresses()
+    gate = cluster.start_long_task(busy)
+    key = "shuffle-barrier-0123456789abcdef"
+    if unknowable == "too many":
+        monkeypatch.setattr(waiting, "MOST_DUMPED", 1)
+        key = "next"
+    cluster.run(f"kept['next'] = client.submit(len, kept['long'], key={key!r})")
+    until(lambda: cluster.run("len(cluster.scheduler.tasks)") == 2, 60, "both tasks")
+    cluster.read()
+    message = cluster.release(cluster.read(), job=[idle])["job"].message
+    gate.touch()
+    assert unknowable in message or "this Dask cannot say" in message
+
+
+def test_a_second_copy_on_a_worker_about_to_end_is_not_relied_on(cluster, version):
+    going, lasting = cluster.addresses()
+    (ending,) = cluster.add_workers(1)
+    cluster.seconds_left[ending] = 97
+    # Two tasks that wait for it make the memory manager keep two copies, for now.
+    gate = cluster.start_long_task(lasting)
+    cluster.run(f"""
+        kept["data"] = client.scatter("twice", workers=[{going!r}])
+        for number in range(2):
+            kept[number] = client.submit(max, kept["data"], kept["long"], pure=False)
+    """)
+    until(lambda: cluster.run("len(cluster.scheduler.tasks)") == 4, 60, "every task")
+    cluster.run(f"client.replicate([kept['data']], workers=[{ending!r}])")
+    cluster.read()
+    answer = cluster.release(cluster.read(), job=[going])["job"]
+    gate.touch()
+    assert answer.then == "refused"
+    assert version == OLDEST or "little time left" in answer.message
 
 
 def test_a_worker_that_computes_outside_any_task_stays(cluster, monkeypatch):

@@ -1,9 +1,11 @@
 """Ways in which a release could lose or strand work, each with the probe and without."""
 
+import re
 import signal
 
 import pytest
 
+from scalewatch.engines.dask.retirement import JOBS_STALE_SECONDS
 from tests.lab.status import wait_for_verdicts
 from tests.lab.wait import until
 from tests.real.releases.scene import wait_to_say
@@ -42,6 +44,26 @@ def test_dying_while_results_move_leaves_every_worker_at_work(scene, how):
     busy.touch()
     assert scene.takes_tasks(other)
     assert not scene.tried("cancel")
+
+
+def test_a_step_that_starts_while_results_move_keeps_the_job(scene):
+    scene.start_scheduler()
+    holder, other = scene.submit(), scene.submit()
+    scene.wait_for_workers(holder, other)
+    scene.occupy(other)
+    moving = scene.notebook.folder / "moving"
+    scene.run(f"""
+        result = client.submit(SlowToMove, {str(moving)!r}, workers=["w-{holder}"])
+        distributed.wait(result) and None
+    """)
+    guard = scene.guard()
+    until(moving.with_suffix(".runs").exists, 120, "the result to start moving")
+    # The step itself ends the copying, once that has lasted long enough to need another look.
+    work = f"sleep {JOBS_STALE_SECONDS}; touch {moving}; sleep 600"
+    step = scene.user.spawn("srun", f"--jobid={holder}", "--overlap", "sh", "-c", work)
+    wait_to_say(guard, f"Spared {holder}", "other work")
+    assert step.poll() is None
+    assert scene.takes_tasks(holder)
 
 
 def test_a_worker_found_draining_is_stalled(scene):
@@ -147,3 +169,28 @@ def test_a_long_client_run_is_warned_of_and_spared_where_it_shows(scene):
     gate.touch()
     assert scene.run("list(call.result(60).values())") == ["done"]
     assert scene.takes_tasks(job)
+
+
+def test_a_job_that_sourced_the_scheduler_is_not_released(scene):
+    start = "dask scheduler --port 8786 --no-dashboard &\n"
+    scene.address = f"tcp://{scene.slurm.hosts['n1'].address}:8786"
+    source = f"source {scene.user.write('start-scheduler.sh', start)}"
+    head = scene.submit("", "--nodelist=n1", before=source)
+    scene.connect(scene.address)
+    other = scene.submit()
+    scene.wait_for_workers(head, other)
+    gate = scene.occupy(other)
+
+    screen = scene.pane()
+    screen.wait_for("1 idle")
+    screen.press("r")
+    # The preview leaves it out, unless only a look inside the job can tell.
+    if "Release 1 job" in screen.wait_for(re.compile("Release 1 job|Nothing to release")):
+        screen.press("y")
+        screen.wait_for(f"Spared {head}")
+    scene.guard()
+    scene.wait_until_idle_for(head, 12)
+    assert not scene.tried("release")
+    gate.touch()
+    assert scene.run("long_task.result(timeout=60)") == "done"
+    assert scene.takes_tasks(head)

@@ -41,7 +41,7 @@ def test_a_job_that_ends_in_its_own_time_is_not_cancelled(lingering):
 
 
 @pytest.mark.parametrize("then", ["wait-or-cancel", "recheck-and-cancel"])
-@pytest.mark.parametrize("other_work", ["", "python epilogue.py"])
+@pytest.mark.parametrize("other_work", ["", "it is running epilogue.py"])
 def test_other_work_that_shows_after_retiring_spares_the_job(
     lingering, monkeypatch, then, other_work
 ):
