@@ -35,7 +35,7 @@ def run(settings: Settings) -> int:
             if monitor.settings.grace_seconds <= GRACE_SECONDS:
                 print("  looking at what happened", flush=True)
                 _wait_for_proof(monitor)
-            return ui.run(monitor)
+            return ui.run(monitor, label="demo", theme_folder=folder)
         finally:
             monitor.close()
 

@@ -126,6 +126,11 @@ class SourceStatus(NamedTuple):
     pending: bool = False  # its first reading is under way
 
 
+class Absence(NamedTuple):
+    system: str
+    line: str  # as it is in `Assessment.looked_for`
+
+
 class Assessment(NamedTuple):
     taken_at: float
     sources: tuple[SourceStatus, ...] = ()
@@ -136,6 +141,7 @@ class Assessment(NamedTuple):
     notes: tuple[str, ...] = ()  # what is left out or not working, short of a failed source
     settled: bool = True  # every source has answered or failed at least once
     bug: str = ""  # how scalewatch itself is failing, if it is
+    absent: tuple[Absence, ...] = ()  # those of `looked_for` that are not on this machine
 
 
 class Check(NamedTuple):

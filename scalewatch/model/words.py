@@ -35,6 +35,13 @@ def long_duration(seconds: float) -> str:
     return plural(count, word)
 
 
+def memory_size(size_bytes: int) -> str:
+    """512 MiB, 7.5 GiB, 200 GiB."""
+    if size_bytes < 2**30:
+        return f"{size_bytes / 2**20:.0f} MiB"
+    return f"{size_bytes / 2**30:,.1f}".removesuffix(".0") + " GiB"
+
+
 def clock_time(epoch: float, now: float | None = None) -> str:
     """10:42. Given `now`, a time on another day has its date: 3 Jan 10:42, 3 Jan 2031 10:42."""
     moment = time.localtime(epoch)

@@ -1,12 +1,12 @@
 """What was looked for, what is still being read, and what failed short of a reading."""
 
-from scalewatch.model.assessment import Assessment, SourceStatus
+from scalewatch.model.assessment import Absence, Assessment, SourceStatus
 from scalewatch.model.words import plural
 from scalewatch.monitor.source_set import SourceSet
 
 
 def with_overview(assessment: Assessment, source_set: SourceSet) -> Assessment:
-    sources, looked_for = [], []
+    sources, looked_for, absent = [], [], []
     for presence in source_set.presences:
         stamp, found = presence.published or (None, None)
         if stamp and stamp.failure:
@@ -17,6 +17,7 @@ def with_overview(assessment: Assessment, source_set: SourceSet) -> Assessment:
             looked_for.append(f"{presence.batch}: {message}")
         elif found and not found.queues:
             looked_for.append(f"{presence.batch}: {found.absence}")
+            absent.append(Absence(presence.batch, looked_for[-1]))
     for name, queue in source_set.queues.items():
         stamp, state = queue.published or (None, None)
         if stamp is None and not source_set.is_ignorable(queue):
@@ -54,6 +55,7 @@ def with_overview(assessment: Assessment, source_set: SourceSet) -> Assessment:
         looked_for=tuple(looked_for),
         notes=notes,
         settled=settled,
+        absent=tuple(absent),
     )
 
 

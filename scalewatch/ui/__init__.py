@@ -1,17 +1,25 @@
-"""The live screen.
+"""The live screen, built on Textual.
 
-Pages are plain objects that turn the assessment into lines of text and react to keys. Only
-`app`, `canvas` and `terminal` know Textual.
+`app` holds the `Session`, which has the latest assessment. `dashboard/` is the main screen, and
+`sheets/` are the screens that open over it. Both are made of `widgets/`, and laid out by
+`scalewatch.tcss`.
 """
 
 from typing import TYPE_CHECKING
+
+from scalewatch.ui.saved_theme import SavedTheme
 
 if TYPE_CHECKING:
     from scalewatch.monitor.monitor import Monitor
 
 
-def run(monitor: "Monitor") -> int:
-    """Shows a started monitor until the user leaves. Closing the monitor is the caller's job."""
-    from scalewatch.ui.app import show
+def run(monitor: "Monitor", *, label: str = "", theme_folder: str | None = None) -> int:
+    """Shows a started monitor until the user leaves. Closing the monitor is the caller's job.
 
-    return show(monitor)
+    `label` is shown in the top bar. The chosen theme is kept in `theme_folder`, which is by
+    default the user's settings folder.
+    """
+    saved_theme = SavedTheme(theme_folder)  # first, so that it is read while Textual loads
+    from scalewatch.ui.app import ScalewatchApp
+
+    return ScalewatchApp(monitor, saved_theme, label).run_to_the_end()

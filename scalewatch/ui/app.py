@@ -1,124 +1,142 @@
-"""The Textual application: it passes keys to the session, and the session's lines to the canvas."""
+"""The application: its themes, the keys that work everywhere, and the order of input."""
 
-import asyncio
 import contextlib
 import os
-import traceback
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
 
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import SystemCommand
+from textual.filter import LineFilter
+from textual.screen import Screen
 
-from scalewatch.host.text import safe_lines
 from scalewatch.monitor.monitor import Monitor
-from scalewatch.ui.canvas import Canvas
-from scalewatch.ui.look import lacks_colour, lacks_unicode
-from scalewatch.ui.overview.page import Overview
+from scalewatch.ui import layouts
+from scalewatch.ui.dashboard.acting import ActingDashboard
+from scalewatch.ui.dashboard.keys import EVERYWHERE
+from scalewatch.ui.dashboard.screen import Dashboard
+from scalewatch.ui.filters import ForTerminal, lacks_colour, lacks_unicode
+from scalewatch.ui.keys import bindings
+from scalewatch.ui.saved_theme import SavedTheme
 from scalewatch.ui.session import Session
-from scalewatch.ui.terminal import Terminal
+from scalewatch.ui.sheets.sheet import Sheet
+from scalewatch.ui.terminal import TerminalApp
+from scalewatch.ui.theme import TERMINAL_THEME, VARIABLE_DEFAULTS
+from scalewatch.ui.widgets.entry import Entry
 
 CRASHED = 70  # EX_SOFTWARE
-_AGEING_SECONDS = 10.0
+_AGEING_SECONDS = 10.0  # ages move on even when no source answers
+_SAVING_SECONDS = 0.5
 
 
-class ScalewatchApp(App[None], inherit_bindings=False):
-    ENABLE_COMMAND_PALETTE = False
+class ScalewatchApp(TerminalApp, inherit_bindings=False):
+    CSS_PATH = "scalewatch.tcss"
+    BINDINGS = bindings(EVERYWHERE)
+    AUTO_FOCUS = None  # keys go to the screen, unless an entry is open
+    ALLOW_SELECT = False
+    HORIZONTAL_BREAKPOINTS = layouts.BY_WIDTH
+    VERTICAL_BREAKPOINTS = layouts.BY_HEIGHT
 
-    def __init__(self, monitor: Monitor) -> None:
-        ascii_only = monitor.settings.ascii or lacks_unicode()
-        self.canvas = Canvas(self.write, ascii_only=ascii_only, colour=not lacks_colour())
-        super().__init__(driver_class=Terminal, ansi_color=True)
-        self.session = Session(monitor, self)
-        self.session.open(Overview(self.session))
-        self.crash_report = ""
+    def __init__(self, monitor: Monitor, saved_theme: SavedTheme, label: str = "") -> None:
+        super().__init__()
+        self.session = Session(monitor, self, self.show_latest, label)
+        self.saved_theme = saved_theme
+        self.animation_level = "none"
+        self.has_colour = not lacks_colour()
+        plain = monitor.settings.ascii or lacks_unicode()
+        self._own_palette = ForTerminal(ascii_only=plain, own_palette=True, colour=self.has_colour)
+        self._any_palette = ForTerminal(ascii_only=plain, own_palette=False)
+        self.register_theme(TERMINAL_THEME)
+        for near_copy in ("ansi-dark", "ansi-light"):
+            self.unregister_theme(near_copy)
+        saved = saved_theme.name()
+        usable = self.has_colour and saved in self.available_themes
+        self.start_with_theme(saved if usable else TERMINAL_THEME.name)
+        self._kept_theme = self.theme
 
-    def compose(self) -> ComposeResult:
-        yield self.canvas
+    def run_to_the_end(self) -> int:
+        """Returns the exit code, after printing what the user must still be told."""
+        try:
+            self.run(mouse=self.session.settings.mouse)
+        finally:
+            last_words = self.session.close()
+            self.saved_theme.wait(_SAVING_SECONDS)
+        if self.crash_report:
+            last_words.append(self.crash_report)
+            last_words.append("scalewatch stopped on a bug of its own; please report it.")
+        with contextlib.suppress(OSError):  # the terminal may be gone
+            os.write(2, "".join(f"{line}\n" for line in last_words).encode(errors="replace"))
+        return CRASHED if self.crash_report else self.return_code or 0
+
+    def get_default_screen(self) -> Dashboard:
+        if self.session.settings.read_only:
+            return Dashboard(self.session)
+        return ActingDashboard(self.session)
 
     def on_mount(self) -> None:
-        self._events = asyncio.get_running_loop()
         self.session.start()
-        self.set_interval(_AGEING_SECONDS, self._paint)
-        self._paint()
+        self.set_interval(_AGEING_SECONDS, self.show_latest)
+        self.watch(self, "theme", self._keep_theme, init=False)
 
-    def on_resize(self, event: events.Resize) -> None:
-        self.canvas.show(self.session.draw(*event.size), *event.size)
+    def show_latest(self) -> None:
+        for screen in self.screen_stack:
+            if isinstance(screen, Dashboard | Sheet) and screen.is_mounted:
+                screen.show_latest()
 
     async def on_event(self, event: events.Event) -> None:
-        # Input is taken here, in order, so that keys typed ahead reach the right page.
-        if isinstance(event, events.Key):
-            self._press(event.character if event.is_printable and event.character else event.key)
-        elif isinstance(event, events.Paste):
-            self.session.page.paste(event.text)
-        elif isinstance(event, events.MouseScrollDown | events.MouseScrollUp):
-            self.session.press("down" if isinstance(event, events.MouseScrollDown) else "up")
-        elif isinstance(event, events.MouseDown):
-            self.session.page.click(event.y)
-        else:
-            if not isinstance(event, events.InputEvent):
-                await super().on_event(event)
+        """Deals with each key wholly before the next, however fast they come. See `bindings`."""
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
+            await super().on_event(event)
             return
-        self._paint()
-
-    def _press(self, key: str) -> None:
-        if key == "ctrl+c":
-            self.exit()
-        elif key == "ctrl+z":
-            self.action_suspend_process()
-        elif key == "ctrl+l":
-            self.canvas.refresh()
+        typed = _typed_text(event)
+        self.session.key_pressed_at = event.time
+        if isinstance(self.screen, Dashboard):
+            self.session.message = None
+        if typed and isinstance(self.focused, Entry):
+            self.focused.take(typed)
         else:
-            self.session.press(key)
+            await super().on_event(event)
+        if isinstance(self.screen, Dashboard | Sheet):
+            self.screen.show_latest()
 
     def action_suspend_process(self) -> None:
-        self.session.page.interrupt()
-        if isinstance(self._driver, Terminal):
-            self._driver.suspend()
-            self.canvas.refresh()
+        if isinstance(self.screen, Sheet):
+            self.screen.interrupt()
+        super().action_suspend_process()
 
-    def soon(self, work: Callable[[], None], after_seconds: float = 0.0) -> None:
-        """From any thread: runs `work` on the screen's own, then shows what it changed."""
-        with contextlib.suppress(RuntimeError):  # the screen has closed
-            self._events.call_soon_threadsafe(
-                self._events.call_later, after_seconds, self._run_and_paint, work
-            )
+    def action_redraw(self) -> None:
+        self.screen.refresh()
 
-    def _run_and_paint(self, work: Callable[[], None]) -> None:
-        if not self.is_running or self.return_code is not None:
-            return
-        try:
-            work()
-            self._paint()
-        except Exception as error:
-            self._handle_exception(error)
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """What the command palette offers."""
+        if isinstance(screen, Dashboard):
+            for key in screen.commands():
+                run = partial(screen.run_command, key.action)
+                yield SystemCommand(key.label.capitalize(), f"{key.spelling}  {key.help}", run)
+        if self.has_colour:
+            yield SystemCommand("Theme", "choose other colours, and keep them", self.search_themes)
 
-    def write(self, data: str) -> None:
-        if self._driver:
-            self._driver.write(data)
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "command_palette":
+            return isinstance(self.screen, Dashboard) and self.focused is None
+        return True
 
-    def _paint(self) -> None:
-        self.canvas.show(self.session.draw(*self.size), *self.size)
+    def get_theme_variable_defaults(self) -> dict[str, str]:
+        return VARIABLE_DEFAULTS
 
-    def _set_pointer_shape(self, shape: str) -> None:
-        """Older terminals print the escape sequence for this."""
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        if self.native_ansi_color:
+            return [self._own_palette]
+        return [*super().get_line_filters(), self._any_palette]
 
-    def _fatal_error(self) -> None:
-        # Textual's own report prints local variables, which may hold a token.
-        self.crash_report = self.crash_report or "\n".join(safe_lines(traceback.format_exc()))
-        self._close_messages_no_wait()
+    def _keep_theme(self, name: str) -> None:
+        if name != self._kept_theme:
+            self._kept_theme = name
+            self.saved_theme.save(name, partial(self.session.soon, self.session.say))
 
 
-def show(monitor: Monitor) -> int:
-    app = ScalewatchApp(monitor)
-    try:
-        app.run(mouse=monitor.settings.mouse)
-    finally:
-        last_words = app.session.close()
-    if app.crash_report:
-        last_words += [
-            app.crash_report,
-            "scalewatch stopped on a bug of its own; please report it.",
-        ]
-    with contextlib.suppress(OSError):  # the terminal may be gone
-        os.write(2, "".join(f"{line}\n" for line in last_words).encode(errors="replace"))
-    return CRASHED if app.crash_report else app.return_code or 0
+def _typed_text(event: events.Key | events.Paste) -> str:
+    if isinstance(event, events.Paste):
+        return event.text
+    return event.character if event.character and event.is_printable else ""

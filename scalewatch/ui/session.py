@@ -1,10 +1,12 @@
-"""What every page shares: the latest assessment, the open pages, and background work."""
+"""What every screen shares: the latest assessment, the message line, and background work."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator
-from itertools import islice
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
+
+from textual.app import App
 
 from scalewatch.actions.enforcer import Enforcer
 from scalewatch.host.text import safe_lines
@@ -12,56 +14,48 @@ from scalewatch.model.assessment import Assessment, ClusterView, JobView
 from scalewatch.model.errors import SourceError, UsageError
 from scalewatch.model.plans import Outcome
 from scalewatch.monitor.monitor import Monitor
-from scalewatch.ui.lines import Line, Span
-
-if TYPE_CHECKING:
-    from scalewatch.ui.page import Page
+from scalewatch.ui.theme import ALARM, GOOD, WARNING
 
 T = TypeVar("T")
 _FINISH_SECONDS = 2.0
 
 
-class Display(Protocol):
-    def soon(self, work: Callable[[], None], after_seconds: float = 0.0) -> None: ...
-    def bell(self) -> None: ...
-    def exit(self) -> None: ...
+class Message(NamedTuple):
+    text: str
+    style: str
 
 
 class Session:
-    def __init__(self, monitor: Monitor, display: Display) -> None:
+    def __init__(
+        self, monitor: Monitor, app: App[None], on_change: Callable[[], None], label: str = ""
+    ) -> None:
         self.monitor = monitor
         self.settings = monitor.settings
-        self.display = display
+        self.label = label
+        self.changed = on_change  # has every screen show the latest
         self.assessment: Assessment = monitor.assessment
-        self.enforcer = Enforcer(monitor, self._enforced)
-        self.pages: list[Page] = []
-        self.message: Span | None = None  # shown until the next key
-        self.cleanable = 0
-        self._action: threading.Thread | None = None
+        self.enforcer = Enforcer(monitor, lambda outcome: self.soon(self.report, outcome))
+        self.message: Message | None = None  # shown until the next key
+        self.action_under_way = ""  # in words, such as "releasing 2 jobs"
+        self.key_pressed_at = 0.0  # when the key that is being handled came from the terminal
+        self._app = app
+        self._action_thread: threading.Thread | None = None
         self._received_at = time.time()
         self._alarms: set[tuple[str, str]] | None = None
 
     def start(self) -> None:
-        self.monitor.subscribe(lambda _: self.display.soon(self._take_latest))
+        self.monitor.subscribe(lambda _: self.soon(self._take_latest))
         self._take_latest()
         self.enforcer.start()
 
     def close(self) -> list[str]:
         """Returns what the user must still be told."""
         self.enforcer.close()
-        if self._action:
-            self._action.join(_FINISH_SECONDS)
-        if self.acting:
-            return ["scalewatch closed during an action; the action log shows how far it got."]
+        if self._action_thread:
+            self._action_thread.join(_FINISH_SECONDS)
+            if self._action_thread.is_alive():
+                return ["scalewatch closed during an action; the action log shows how far it got."]
         return []
-
-    @property
-    def page(self) -> "Page":
-        return self.pages[-1]
-
-    @property
-    def acting(self) -> bool:
-        return self._action is not None and self._action.is_alive()
 
     def now(self) -> float:
         return self.assessment.taken_at + max(0.0, time.time() - self._received_at)
@@ -69,66 +63,83 @@ class Session:
     def cluster(self, cluster_id: str) -> ClusterView | None:
         return next((one for one in self.assessment.clusters if one.id == cluster_id), None)
 
-    def open(self, page: "Page") -> None:
-        self.pages.append(page)
+    @property
+    def cleanable(self) -> int:
+        return sum(view.cleanable for view in self._dead_jobs())
 
-    def draw(self, width: int, height: int) -> list[Line]:
-        return self.page.draw(width, height)
-
-    def press(self, key: str) -> None:
-        self.message = None
-        self.page.press(key)
-
-    def say(self, text: str, style: str = "yellow") -> None:
-        self.message = (text, style)
+    def say(self, text: str, style: str = WARNING) -> None:
+        self.message = Message(text, style)
+        self.changed()
 
     def report(self, outcome: Outcome) -> None:
         from scalewatch.actions.wording import describe_outcome
 
-        style = "bold red" if outcome.failed else "yellow" if outcome.spared else "green"
+        style = GOOD
+        if outcome.failed:
+            style = ALARM
+        elif outcome.spared:
+            style = WARNING
         self.say(" ".join(line.strip() for line in describe_outcome(outcome)), style)
 
+    def soon(self, work: Callable[..., object], *arguments: object) -> None:
+        """From any thread: runs `work` on the screen's own, in turn with the keys."""
+        with contextlib.suppress(RuntimeError):  # the screen has closed
+            self._app.call_later(work, *arguments)
+
     def in_background(
-        self,
-        work: Callable[[], T],
-        done: Callable[[T], None],
-        failed: Callable[[str], None],
-        *,
-        is_action: bool = False,
-    ) -> None:
-        """Runs `work` on its own thread, then `done` or `failed` on the screen's."""
+        self, work: Callable[[], T], done: Callable[[T], object], failed: Callable[[str], object]
+    ) -> threading.Thread:
+        """Runs `work` on its own thread, then `done` or `failed` on the screen's.
+
+        Textual's workers would do, but Python waits for those at exit, even on a hung mount.
+        """
 
         def attempt() -> None:
             try:
                 result = work()
+            except (SourceError, UsageError) as error:
+                self.soon(failed, "\n".join(safe_lines(str(error))))
             except Exception as error:
-                expected = isinstance(error, SourceError | UsageError)
-                said = str(error) if expected else f"a bug in scalewatch: {error!r}"
-                message = "\n".join(safe_lines(said))
-                self.display.soon(lambda: failed(message))
+                self.soon(failed, "\n".join(safe_lines(f"a bug in scalewatch: {error!r}")))
             else:
-                self.display.soon(lambda: done(result))
+                self.soon(done, result)
 
         thread = threading.Thread(target=attempt, daemon=True)
-        if is_action:
-            self._action = thread
         thread.start()
+        return thread
 
-    def _enforced(self, outcome: Outcome) -> None:
-        self.display.soon(lambda: self.report(outcome))
+    def act(
+        self,
+        doing: str,
+        work: Callable[[], T],
+        done: Callable[[T], None],
+        failed: Callable[[str], None],
+    ) -> None:
+        """Like `in_background`, for work that changes something. The top bar says `doing`."""
+
+        def finish(then: Callable[..., None], result: object) -> None:
+            self.action_under_way = ""
+            then(result)
+            self.changed()
+
+        self.action_under_way = doing
+        self._action_thread = self.in_background(
+            work, lambda result: finish(done, result), lambda why: finish(failed, why)
+        )
+        self.changed()
 
     def _take_latest(self) -> None:
         self.assessment, self._received_at = self.monitor.assessment, time.time()
-        self.cleanable = sum(view.cleanable for view in self._dead())
         if self.settings.bell and self.assessment.settled:
-            alarms = {("job", view.job.id) for view in self._dead()}
+            alarms = {("job", view.job.id) for view in self._dead_jobs()}
             alarms |= {(finding.kind, finding.cluster) for finding in self.assessment.findings}
             if self._alarms is not None and alarms - self._alarms:
-                self.display.bell()
+                self._app.bell()
             self._alarms = alarms
+        self.changed()
 
-    def _dead(self) -> Iterator[JobView]:
+    def _dead_jobs(self) -> Iterator[JobView]:
         """Orphans and zombies come first in a cluster, so the rest are never looked at."""
         for cluster in self.assessment.clusters:
             count = cluster.counts.get("orphan", 0) + cluster.counts.get("zombie", 0)
-            yield from islice(cluster.jobs, count)
+            yield from cluster.jobs[:count]

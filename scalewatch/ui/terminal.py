@@ -2,6 +2,8 @@
 
 Textual's own dies on a Latin-1 byte, spins after a hang-up, leaves the terminal raw on SIGTERM and
 wakes ten times a second. This one has no threads and sleeps until there is input.
+
+This is the only module that uses Textual's private names. They are why its version is pinned.
 """
 
 import asyncio
@@ -11,22 +13,28 @@ import os
 import select
 import signal
 import termios
+import traceback
 import tty
 from collections.abc import Iterable
 from typing import Any
 
+from rich.console import RenderableType
 from textual import events
 from textual._xterm_parser import XTermParser
+from textual.app import App
 from textual.driver import Driver
 from textual.geometry import Size
 from textual.message import Message
+
+from scalewatch.host.text import safe_lines
 
 _INPUT, _OUTPUT = 0, 1
 # The other screen, no cursor, no wrapping, and pasted text marked so that it presses no keys.
 _ENTER = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h"
 _LEAVE = "\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?1049l\x1b[?25h"
-# Clicks and the wheel, without a report for every movement.
-_MOUSE_ON, _MOUSE_OFF = "\x1b[?1000h\x1b[?1006h", "\x1b[?1006l\x1b[?1000l"
+# Clicks, drags and the wheel, without a report for every movement.
+_MOUSE_ON = "\x1b[?1000h\x1b[?1002h\x1b[?1006h"
+_MOUSE_OFF = "\x1b[?1006l\x1b[?1002l\x1b[?1000l"
 _ESCAPE_SECONDS = 0.12  # just over the time that the parser waits for the rest of a sequence
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 
@@ -103,7 +111,9 @@ class Terminal(Driver):
             self._leave(signal.SIGHUP)
             return
         self._active = True
-        self.write(_ENTER + _MOUSE_ON * self._mouse)
+        self.write(_ENTER)
+        if self._mouse:
+            self.write(_MOUSE_ON)
         self._loop.add_reader(_INPUT, self._read)
         self._send_size()
 
@@ -111,7 +121,9 @@ class Terminal(Driver):
         if not self._active:
             return
         self.disable_input()
-        self.write(_MOUSE_OFF * self._mouse + _LEAVE)
+        if self._mouse:
+            self.write(_MOUSE_OFF)
+        self.write(_LEAVE)
         self._active = False
         with contextlib.suppress(termios.error):
             termios.tcflush(_INPUT, termios.TCIFLUSH)
@@ -157,3 +169,36 @@ class Terminal(Driver):
         for message in messages:
             if isinstance(message, events.Event):
                 self.process_message(message)
+
+
+class TerminalApp(App[None]):
+    """An app on that driver, whose crash report holds no local variables: one may be a token."""
+
+    def __init__(self) -> None:
+        super().__init__(driver_class=Terminal)
+        self.crash_report = ""
+
+    def start_with_theme(self, name: str) -> None:
+        """Assigning to `theme` would have the stylesheet parsed twice before the first frame."""
+        self.set_reactive(App.theme, name)
+        self.stylesheet.set_variables(self.get_css_variables())
+        self._refresh_truecolor_filter(self.ansi_theme)
+
+    def action_suspend_process(self) -> None:
+        if isinstance(self._driver, Terminal):
+            self._driver.suspend()
+            self.screen.refresh()
+
+    def panic(self, *renderables: RenderableType) -> None:
+        super().panic()
+
+    def _handle_exception(self, error: Exception) -> None:
+        report = "".join(traceback.format_exception(error))
+        self.crash_report = self.crash_report or "\n".join(safe_lines(report))
+        super()._handle_exception(error)
+
+    def _fatal_error(self) -> None:
+        self.panic()
+
+    def _set_pointer_shape(self, shape: str) -> None:
+        """Older terminals print the escape sequence for this."""

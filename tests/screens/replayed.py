@@ -24,9 +24,11 @@ class ReplayedMonitor(Monitor):
             callback(self.assessment)
 
     def read_log(self, view):
-        if view.job.id not in self.logs:
+        if view.job.id in self.logs:
+            return list(self.logs[view.job.id])
+        if view.log is None:
             raise SourceError("it keeps no log")
-        return list(self.logs[view.job.id])
+        return list(view.log.last_lines)
 
     def read_tasks(self, cluster):
         return self.replay.tasks[cluster.id]

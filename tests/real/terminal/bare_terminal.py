@@ -61,7 +61,14 @@ class Tty:
     def assert_restored(self):
         assert self.modes() == self.modes_before
         after = self.output.rpartition(ENTER_SCREEN)[2]
-        for code in (LEAVE_SCREEN, SHOW_CURSOR, b"\x1b[?1000l", b"\x1b[?2004l", b"\x1b[?7h"):
+        for code in (
+            LEAVE_SCREEN,
+            SHOW_CURSOR,
+            b"\x1b[?1000l",
+            b"\x1b[?1002l",
+            b"\x1b[?2004l",
+            b"\x1b[?7h",
+        ):
             assert code in after
         assert b"Traceback" not in self.output
 

@@ -47,9 +47,11 @@ def test_an_ending_in_mid_action_leaves_a_log_entry_and_no_child(
 ):
     user.path.insert(0, user.write("bin/scancel", "#!/bin/sh\nexec sleep 600\n", 0o700).parent)
     tty = started(user, *command)
-    tty.send(b"xy")
+    tty.send(b"x")
+    tty.wait_for(b"Cancel 1 job")
 
     def is_cancelling():
+        tty.send(b"y")
         tty.read()
         return any(process.name() == "sleep" for process in processes_of(user))
 
@@ -62,6 +64,35 @@ def test_an_ending_in_mid_action_leaves_a_log_entry_and_no_child(
     if ending is not Tty.hang_up:
         tty.assert_restored()
         assert b"closed during an action" in tty.output
+
+
+def test_keys_typed_ahead_and_pasted_text_never_confirm(user):
+    called = user.home / "called"
+    user.path.insert(0, user.write("bin/scancel", f"#!/bin/sh\ntouch {called}\n", 0o700).parent)
+    tty = started(user)
+    tty.send(b"xyyy\r")
+    tty.wait_for(b"Cancel 1 job")
+    tty.send(b"\x1b[200~y\x1b[201~n")
+    tty.wait_for(b"Nothing was changed")
+    assert not called.exists()
+
+
+def test_the_mouse_opens_a_row_and_presses_a_footer_key(pane):
+    screen = pane("scalewatch", columns=100, rows=30)
+
+    def click(words, times=1):
+        lines = screen.wait_for(words).splitlines()
+        y = max(y for y, line in enumerate(lines) if words in line)
+        place = f"\x1b[<0;{lines[y].index(words) + 1};{y + 1}"
+        screen.type(f"{place}M{place}m" * times)
+
+    screen.wait_for("VERDICT")
+    click("held  ", times=2)
+    screen.wait_for("whole log")
+    click("esc back")
+    screen.wait_until_gone("whole log")
+    click("q quit")
+    assert screen.wait_for_exit() == 0
 
 
 def test_a_hang_up_is_noticed_with_no_signal_at_all(user):
@@ -99,7 +130,7 @@ def test_ctrl_z_gives_the_shell_its_terminal_and_fg_takes_it_back(user, pane):
 def test_plain_terminals_get_only_ascii_and_may_type_latin_1(user, flags, env):
     tty = started(user, "scalewatch", *flags, env=env)
     tty.send(b"/caf\xe9")
-    tty.wait_for(b"/cafe")
+    tty.wait_for(b"/cafe:")
     tty.send(b"\xff\xfe\x80\x1b[999;\xe9")
     until(lambda: tty.send(b"\x15ok") or b"/ok" in tty.read(), what="the keyboard to work")
     tty.send(b"\x03")
@@ -146,12 +177,12 @@ def test_resizing_down_to_40_by_8_keeps_the_gauges(pane):
     assert screen.wait_for_exit() == 130
 
 
-@pytest.mark.parametrize("place", ["press", "draw"])
+@pytest.mark.parametrize("place", ["action_move", "lines"])
 def test_a_crash_restores_the_terminal_and_prints_no_local_variables(user, place):
     crashing = f"""
 import sys
 from scalewatch.cli import main
-from scalewatch.ui.pages.help import Help
+from scalewatch.ui.sheets.help import Help
 def crash(*_):
     credential = "hunter" + "2"
     raise ValueError("out of cheese")

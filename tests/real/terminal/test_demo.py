@@ -48,7 +48,9 @@ def test_installed_elsewhere_the_demo_offers_a_cleanup_and_c_carries_it_out(user
     alive = demo_processes(user)
     ended = [line for line, process in before.items() if process not in alive]
     assert sorted(re.findall(r"--name (\S+)", " ".join(ended))) == ["cut-off", "forgotten"]
-    screen.press("t", "Enter")
+    screen.press("t")
+    screen.wait_for("enter set")
+    screen.press("Enter")
     screen.wait_for("idle timeout 5m, enforced here")
     screen.press("q")
     assert screen.wait_for_exit() == 0

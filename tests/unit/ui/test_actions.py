@@ -6,13 +6,30 @@ import threading
 import pytest
 from textual import events
 
+from scalewatch.actions import preview
+from scalewatch.actions.planning import plan_clean, plan_release
 from scalewatch.model.errors import SourceError
 from scalewatch.model.plans import Outcome
-from scalewatch.ui.pages import confirm, timeout
+from scalewatch.ui.sheets import confirm, timeout
 from tests.builders import Replay, job
 from tests.screens.driving import piloted, showing
 from tests.screens.replayed import ReplayedMonitor
 from tests.screens.situations import SITUATIONS, mixed
+
+
+@pytest.fixture(autouse=True)
+def looking(monkeypatch):
+    """Plans come from the replayed assessment. Clear this event to hold one back."""
+    may_finish = threading.Event()
+    may_finish.set()
+
+    def held(make_plan):
+        return lambda *arguments: may_finish.wait(30) and make_plan(*arguments)
+
+    monkeypatch.setattr(preview, "preview_clean", held(lambda m: plan_clean(m.assessment)))
+    monkeypatch.setattr(preview, "preview_release", held(plan_release))
+    yield may_finish
+    may_finish.set()
 
 
 @pytest.fixture
@@ -28,44 +45,54 @@ def carried_out(monkeypatch):
     return plans
 
 
-class Seconds:
-    """Holds back the screen's timers, so that a test can pass time one second at a time."""
+@pytest.fixture
+def seconds(monkeypatch):
+    """Holds back the countdown's timers, so that a test can pass time one second at a time."""
+    due = []
+    monkeypatch.setattr(confirm.Confirm, "set_timer", lambda _, delay, work: due.append(work))
 
-    def __init__(self, screen):
-        self._screen, self._soon, self._due = screen, screen.app.soon, []
-        screen.app.soon = lambda work, after=0: (
-            self._due.append(work) if after else self._soon(work)
-        )
-
-    async def pass_by(self, count):
+    async def pass_by(screen, count):
         for _ in range(count):
-            if self._due:
-                self._due.pop(0)()
-        await self._screen.press("ctrl+l")
-        await self._screen.until(lambda: not self._screen.app.session.acting)
+            if due:
+                due.pop(0)()
+                await screen.settle()
+        await screen.until(lambda: not screen.session.action_under_way)
+        await screen.settle()
+
+    pass_by.due = due
+    return pass_by
+
+
+async def press(screen, *keys):
+    """Waits for each plan, as someone who reads the screen would."""
+    for key in keys:
+        await screen.press(key)
+        await screen.until(lambda: screen.sheet != "Looking")
+        await screen.settle()
 
 
 @piloted
-async def test_clean_goes_ahead_after_five_seconds_without_the_presumed(carried_out):
+async def test_clean_goes_ahead_after_five_seconds_without_the_presumed(carried_out, seconds):
     async with showing(ReplayedMonitor(mixed())) as screen:
-        seconds = Seconds(screen)
-        await screen.press("c")
+        await press(screen, "c")
         sure, doubtful = screen.words.partition("Clean 2 jobs")[2].split("Only if you press y")
         assert "1 zombie" in sure
         assert "2 zombie" in doubtful
-        await seconds.pass_by(4)
-        assert "Cancelling 1 in 1 s" in screen.lines[-1]
+        await seconds(screen, 4)
+        assert "Cancelling 1 in 1 s" in screen.text
         assert carried_out == []
-        await seconds.pass_by(1)
+        await seconds(screen, 1)
         assert carried_out == [("clean", "1")]
+        assert "Cancelled 1 job" in screen.text
 
 
-@pytest.mark.parametrize(
-    ("keys", "expected"),
-    [
+@piloted
+async def test_what_each_sequence_of_keys_carries_out(carried_out, seconds):
+    cases = [
         (["c", "enter"], [("clean", "1")]),
         (["c", "y"], [("clean", "1", "2")]),
         (["c", "escape"], []),
+        (["c", "n"], []),
         (["c", "down"], []),
         (["c", "ctrl+z"], []),
         (["end", "x", "enter", "x", " "], []),
@@ -74,35 +101,91 @@ async def test_clean_goes_ahead_after_five_seconds_without_the_presumed(carried_
         (["end", " ", "up", "enter", "x", "y"], [("cancel", "11")]),
         (["end", "r", "y"], []),
         (["/", *"idle", "enter", "r", "y"], [("release", "4")]),
-    ],
-)
-@piloted
-async def test_what_each_sequence_of_keys_carries_out(carried_out, keys, expected):
+    ]
     async with showing(ReplayedMonitor(mixed())) as screen:
-        seconds = Seconds(screen)
-        await screen.press(*keys)
-        await seconds.pass_by(10)
-        assert carried_out == expected
+        for keys, expected in cases:
+            await press(screen, *keys)
+            await seconds(screen, 10)
+            assert carried_out == expected, keys
+            carried_out.clear()
+            await screen.type("escape", "escape", "home")
 
 
 @piloted
-async def test_presumed_zombies_alone_get_no_countdown(carried_out):
+async def test_keys_typed_ahead_never_reach_a_confirmation(carried_out, seconds, monkeypatch):
+    monkeypatch.setattr(timeout, "set_timeout", lambda *_: carried_out.append("timeout") or "")
+    async with showing(ReplayedMonitor(mixed())) as screen:
+        for keys, sheet in (
+            (["x", "y", "Y"], "Confirm"),
+            (["enter", "x", "y"], "Confirm"),
+            (["c", *["enter", "y"] * 10], "Confirm"),
+            (["/", *"idle", "enter", "r", *["enter", "y"] * 10], "Confirm"),
+            (["t", "enter"], "Timeout"),
+        ):
+            await screen.type(*keys)
+            await screen.until(lambda sheet=sheet: screen.sheet == sheet)
+            await seconds(screen, 0)
+            assert carried_out == [], keys
+            await screen.type("escape", "escape")
+        await screen.type("x", "escape")  # stopping needs no sight of it
+        assert screen.sheet is None
+
+
+@piloted
+async def test_the_countdown_waits_for_the_list_and_escape_abandons_the_look(
+    carried_out, seconds, looking
+):
+    async with showing(ReplayedMonitor(mixed())) as screen:
+        looking.clear()
+        await screen.press("c", "enter", "y")
+        assert "Looking at the jobs first" in screen.text
+        assert seconds.due == []
+        await screen.press("escape")
+        assert "Nothing was changed" in screen.text
+        await screen.press("c")
+        looking.set()
+        await screen.shows("Cancelling 1 in 5 s")
+        assert len(screen.app.screen_stack) == 2  # the abandoned plan opened nothing
+        assert len(seconds.due) == 1
+        assert carried_out == []
+
+
+@piloted
+async def test_presumed_zombies_alone_get_no_countdown(carried_out, seconds):
     replay = Replay().queue([job(2, run_seconds=7200.0)]).scheduler([])
     async with showing(ReplayedMonitor(replay)) as screen:
-        seconds = Seconds(screen)
-        await screen.press("c", "enter")
-        await seconds.pass_by(10)
+        await press(screen, "c", "enter")
+        await seconds(screen, 10)
         assert "Only if you press y" in screen.text
         assert carried_out == []
 
 
 @piloted
-async def test_pasted_text_is_not_keys(carried_out):
-    async with showing(ReplayedMonitor(mixed())) as screen:
-        await screen.press("x")
-        await screen.app.on_event(events.Paste("y"))
-        assert "y cancel 1 job" in screen.lines[-1]
+async def test_neither_pasted_text_nor_a_click_is_consent(carried_out, seconds):
+    async with showing(ReplayedMonitor(mixed()), (140, 24)) as screen:
+        await screen.click("x cancel", times=2)
+        await screen.paste("y")
+        await screen.click("y cancel 1 job")
+        await screen.click("esc keep")
+        assert "Nothing was changed" in screen.text
+        await press(screen, "c")
+        await screen.click("enter now")
+        await screen.mouse("Only if", events.MouseScrollDown)  # which ends the countdown
+        await seconds(screen, 10)
+        assert screen.sheet == "Confirm"
         assert carried_out == []
+
+
+@piloted
+async def test_what_was_seen_inside_a_job_is_shown_under_it():
+    monitor = ReplayedMonitor(mixed())
+    (cluster,) = monitor.assessment.clusters
+    jobs = tuple(v._replace(seen_inside=f"only a shell in {v.job.id}") for v in cluster.jobs)
+    async with showing(monitor, (140, 30)) as screen:
+        await screen.publish(monitor.assessment._replace(clusters=(cluster._replace(jobs=jobs),)))
+        assert "Inside only a shell in 1" in screen.words
+        await press(screen, "c")
+        assert "only a shell in 2" in screen.words.partition("Only if you press y")[2]
 
 
 @piloted
@@ -110,21 +193,27 @@ async def test_read_only_has_no_action_keys(carried_out):
     async with showing(ReplayedMonitor(mixed(), read_only=True)) as screen:
         assert "read-only" in screen.lines[0]
         assert "clean" not in screen.lines[-1]
+        bound = {active.binding.action for active in screen.app.active_bindings.values()}
+        offered = {c.title.lower() for c in screen.app.get_system_commands(screen.app.screen)}
+        assert "log" in bound & offered
+        assert not (bound | offered) & {"clean", "cancel", "release", "timeout", "idle timeout"}
         for key in "cxrt":
             await screen.press(key)
-            assert len(screen.app.session.pages) == 1
+            assert screen.sheet is None
+            assert "This screen is read-only" in screen.text
         await screen.press("enter", "x", "y")
+        assert screen.sheet == "Details"
         assert carried_out == []
 
 
 @piloted
 async def test_a_forbidden_job_gives_its_reason():
     replay = Replay().queue([job(1, forbidden="you may not delete pods")]).scheduler([])
-    async with showing(ReplayedMonitor(replay), (140, 24)) as screen:
+    async with showing(ReplayedMonitor(replay), (119, 24)) as screen:
         assert "x cancel" not in screen.lines[-1]
         await screen.press("x")
         assert "you may not delete pods" in screen.words
-        assert len(screen.app.session.pages) == 1
+        assert screen.sheet is None
 
 
 @piloted
@@ -138,13 +227,15 @@ async def test_the_keyboard_works_during_an_action_and_its_failure_is_shown(monk
 
     monkeypatch.setattr(confirm, "carry_out", slow)
     async with showing(ReplayedMonitor(mixed())) as screen:
-        await screen.press("c", "enter")
+        await press(screen, "c", "enter")
         await screen.shows("asking the controller")
         await screen.press("escape", "end", "x")
         assert "still under way" in screen.text
+        assert "cancelling 1 job…" in screen.lines[0]
         assert screen.cursor_row.split()[0] == "12"
         answer.set()
         await screen.shows("Could not clean: the controller is down")
+        assert "cancelling" not in screen.lines[0]
 
 
 @piloted
@@ -155,28 +246,28 @@ async def test_the_timeout_offers_five_minutes_and_takes_any_duration_or_off(mon
     )
     async with showing(ReplayedMonitor(mixed())) as screen:
         for typed in ("", "1h 30 min", "off"):
-            await screen.press("t", *typed, "enter")
-            await screen.until(lambda: screen.app.session.message and not screen.app.session.acting)
+            await screen.type("t", *typed)
+            await screen.press("enter")
+            await screen.until(lambda: screen.sheet is None)
         await screen.press("t", *"10", "enter")
         assert "needs a unit" in screen.words
         assert chosen == [300, 5400, None]
 
 
 @piloted
-async def test_no_run_of_keys_sizes_and_readings_crashes_it_or_skips_consent(carried_out):
+async def test_no_run_of_keys_clicks_sizes_and_readings_crashes_it_or_skips_consent(
+    carried_out, seconds
+):
     chance = random.Random(1)
     named = ["up", "down", "end", "home", "pagedown", "tab", "escape", "escape", "backspace"]
-    keys = [*"cxrtlfeTos?/ anN1é", *named]
+    keys = [*"cxrtlfeTos?/ anN1é<>-", *named]
     assessments = [make().assess() for make in (*SITUATIONS.values(), mixed, Replay)]
-    monitor = ReplayedMonitor(mixed())
-    async with showing(monitor) as screen:
-        session = screen.app.session
-        Seconds(screen)
-        for step in range(700):
-            if step % 25 == 0:
-                await screen.publish(chance.choice(assessments))
-            await screen.press(chance.choice(keys))
-            session.page.click(chance.randrange(30))
-            width, height = chance.randrange(1, 130), chance.randrange(8, 40)
-            assert len(session.draw(width, height)) == height
+    async with showing(ReplayedMonitor(mixed())) as screen:
+        for _ in range(25):
+            screen.session.monitor.publish(chance.choice(assessments))
+            width, height = chance.randrange(1, 170), chance.randrange(3, 50)
+            screen.type_ahead(*chance.choices(keys, k=6))
+            await screen.resize(width, height)
+            await screen.click((chance.randrange(width), chance.randrange(max(1, height - 1))))
+            assert len(screen.lines) == height
         assert carried_out == []

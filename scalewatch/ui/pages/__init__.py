@@ -1,1 +1,0 @@
-"""Dialogs and secondary views, each imported when it is first opened."""

@@ -1,0 +1,1 @@
+"""The widgets that the dashboard and the sheets share."""
