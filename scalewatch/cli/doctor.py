@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from scalewatch import __version__
 from scalewatch.cli import exits
+from scalewatch.cli.probe_check import probe_checks
 from scalewatch.cli.session import read_once, watching
 from scalewatch.host import files, private
 from scalewatch.host.text import safe_line
@@ -25,7 +26,12 @@ def run(settings: Settings) -> int:
     print(f"scalewatch {__version__}, Python {platform.python_version()}, on {private.host_name()}")
     with watching(settings) as monitor:
         assessment = read_once(monitor)
-        checks = [*_sources(assessment), *_adapters(monitor), *_own_files(monitor)]
+        checks = [
+            *_sources(assessment),
+            *_adapters(monitor),
+            *probe_checks(monitor),
+            *_own_files(monitor),
+        ]
     for check in dict.fromkeys(checks):
         print(f"{check.state:<8}{check.name}: {safe_line(check.detail)}")
         for line in textwrap.wrap(safe_line(check.fix), 70, break_on_hyphens=False):

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 from scalewatch.analysis.assess import Assessor
 from scalewatch.model.assessment import Assessment, ClusterView, JobView, SourceStatus
-from scalewatch.model.errors import UsageError, describe_bug
+from scalewatch.model.errors import SourceError, UsageError, describe_bug
+from scalewatch.model.jobs import Job
+from scalewatch.model.looks import Look, LookRequest
 from scalewatch.model.workers import TaskSample
 from scalewatch.monitor import look_plans
 from scalewatch.monitor.adapters import Adapters
@@ -122,6 +124,14 @@ class Monitor:
         plans = look_plans.before_action(self._assess(), frozenset(job_ids), self.adapters)
         self._look(plans, everywhere=True)
         return self._assess()
+
+    def try_probe(self, job: Job) -> Look:
+        """For `doctor`: one look at one of its hosts, which is not kept."""
+        request = LookRequest(job.hosts[0], (job,), (), ())
+        try:
+            return self.adapters.batch(job.batch).look_inside(request)[job.id]
+        except SourceError as error:
+            return Look(job.run, time.time(), str(error))
 
     def recheck(self, job_ids: Collection[str], *, look_inside: bool = True) -> Assessment:
         """An assessment in which everything about these jobs was read just now."""

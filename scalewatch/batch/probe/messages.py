@@ -66,7 +66,7 @@ def _looks_in(reply: Mapping[str, Any], request: LookRequest) -> dict[str, Look]
     )
     reports: dict[str, list[Mapping[str, Any]]] = {job.handle: [] for job in request.jobs}
     for report in reply["processes"]:
-        for handle in report["jobs"]:
+        for handle in reports.keys() & report["jobs"]:
             reports[handle].append(report)
     looks = {}
     for job in request.jobs:

@@ -34,7 +34,7 @@ class _Process:
         stat = _read(pid, "stat", 4096).rpartition(")")[2].split()
         self.pid = pid
         self.has_exited = stat[0] in "ZX"
-        self.parent, self.session = int(stat[1]), int(stat[3])
+        self.parent, self.group, self.session = int(stat[1]), int(stat[2]), int(stat[3])
         self.has_trap = bool(int(stat[31]) & _TRAPS)
         uid = _read(pid, "status", 4096).partition("\nUid:")[2].split()[0]
         self.is_own = int(uid) == os.getuid()
@@ -104,13 +104,21 @@ def _members(request: dict[str, Any], processes: dict[int, _Process]) -> list[_P
             continue
         for one in line:
             process.jobs |= named[one.pid]
-        # One that dropped its environment and lost its parent is still in its step's session.
-        if marks["keeper"]:
-            process.jobs |= named.get(process.session, set())
-        process.jobs &= set(request["jobs"])
-        if process.jobs:
-            members.append(process)
-    return members
+        members.append(process)
+    if marks["keeper"]:
+        _tie_the_unmarked(members)
+    return [process for process in members if process.jobs.intersection(request["jobs"])]
+
+
+def _tie_the_unmarked(processes: list[_Process]) -> None:
+    """One that dropped its environment and lost its parent still shares a group or a session."""
+    jobs_in: dict[int, set[str]] = {}
+    for process in processes:
+        for leader in (process.group, process.session):
+            jobs_in.setdefault(leader, set()).update(process.jobs)
+    for process in processes:
+        if not process.jobs:
+            process.jobs = jobs_in[process.group] or jobs_in[process.session]
 
 
 def _endpoint(packed: str) -> tuple[str, int]:

@@ -1,0 +1,214 @@
+"""What the probe sees, what it costs, and what happens when it cannot run."""
+
+import contextlib
+import json
+import re
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from scalewatch.batch.probe import script, shipping
+from tests.lab import install
+from tests.lab.notebook import PLAIN_SCHEDULER
+from tests.lab.status import QUICK, clean, jobs_in, verdicts_in, wait_for_verdicts
+from tests.lab.wait import until
+from tests.real.safety.needs import OLD_PYTHONS
+from tests.real.slurm_dask.scenes import HASTY, WORKER, hold_the_gil, wait_for_gate
+
+
+def probes():
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            found += [process] if process.cmdline()[-1:] == [script.MARK] else []
+    return found
+
+
+def action_log(user):
+    (path,) = user.home.glob(".local/state/scalewatch/*/actions.jsonl")
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def killed_notebook(slurm, notebook):
+    """Its running job, whose worker holds the GIL, and its queued one."""
+    session = notebook(jobs=1)
+    session.wait_for_workers(1)
+    (running,) = session.job_ids()
+    hold_the_gil(session)
+    session.run("cluster.job_cls.submit_command = 'sbatch --begin=now+1hour'; cluster.scale(2)")
+    (queued,) = set(session.job_ids()) - {running}
+    return session, running, queued
+
+
+@pytest.mark.parametrize("firewall", [None, "drop"])
+def test_c_alone_removes_a_killed_notebooks_jobs(slurm, user, notebook, pane, firewall):
+    session, running, queued = killed_notebook(slurm, notebook)
+    screen = pane("scalewatch", columns=80, rows=24)
+    screen.wait_for("1 of 1", "+1 queued")
+    if firewall:
+        slurm.hosts.firewall(firewall, into=["login1"], sources=["login2"])
+    session.kill()
+    screen.wait_for("2 orphan")
+    screen.press("c")
+    screen.wait_for("seen on n", "connected to no scheduler")
+
+    until(lambda: not slurm.jobs(), what="both jobs to go")
+    assert [slurm.state(job) for job in (running, queued)] == ["CANCELLED"] * 2
+    assert "1 worker command, connected to no scheduler; nothing else runs" in str(action_log(user))
+
+
+def test_cleaning_100_jobs_on_two_nodes_starts_two_steps(slurm, user, notebook):
+    session = notebook()
+    header, worker = session.run("cluster.job_script()").strip().rsplit("\n", 1)
+    for node in ("n1", "n2"):
+        flags = ("--array=1-50", f"--nodelist={node}")
+        slurm.sbatch(user, f"{header}\nsleep 900\n{worker}", *flags)
+    until(lambda: list(slurm.jobs().values()) == ["RUNNING"] * 100, 120, "100 jobs to run")
+    until(lambda: sum(p.name() == "sleep" for p in psutil.process_iter()) >= 100, what="scripts")
+    session.kill()
+    steps = slurm.steps_started()
+
+    assert len(clean(user, "--yes")["cancelled"]) == 100
+    assert slurm.steps_started() - steps == 2
+
+
+def test_a_healthy_cluster_costs_no_step_and_a_hidden_one_a_single_step(slurm, user, notebook):
+    session = notebook(
+        jobs=2, job_extra_directives=["--exclusive"], job_script_prologue=["/bin/id"]
+    )
+    session.wait_for_workers(2)
+    steps = slurm.steps_started()
+    guards = [user.spawn("scalewatch", "guard", *QUICK) for _ in range(2)]
+    wait_for_verdicts(user, dict.fromkeys(session.job_ids(), "idle"))
+    assert clean(user, "--yes")["planned"] == []
+    assert user.scalewatch("guard", "--for=5s").returncode == 0
+    assert slurm.steps_started() == steps
+
+    for guard in guards:
+        guard.kill()
+    slurm.hosts.firewall("reject", into=["login1"], sources=["login2"])
+    user.spawn("scalewatch", "guard", *QUICK)
+    wait_for_verdicts(user, dict.fromkeys(session.job_ids(), "unknown"))
+    user.scalewatch("guard", "--for=5s")
+    user.scalewatch("status", "--line")
+    assert slurm.steps_started() == steps + 1
+
+
+@pytest.mark.parametrize("ending", ["its job ends", "scalewatch is killed"])
+def test_it_leaves_no_trace(slurm, user, notebook, pane, ending):
+    session = notebook(PLAIN_SCHEDULER)
+    job = slurm.sbatch(
+        user, f"echo hello\n{wait_for_gate('go')}\nexit 0\n{WORKER} {session.address}"
+    )
+    wait_for_verdicts(user, {job: "zombie"}, *HASTY, "--no-probe")
+    asking = pane("scalewatch", "clean", *HASTY)
+    asking.wait_for("[y/N]")
+    assert probes()
+
+    if ending == "scalewatch is killed":
+        psutil.Process(asking.pid).send_signal(signal.SIGKILL)
+        until(lambda: not probes(), script.IDLE_SECONDS / 2, "the probe to end with its parent")
+    user.write("go", "")
+    slurm.wait_for(job, "COMPLETED")
+
+    until(lambda: not probes(), what="the probe to end")
+    codes = re.findall(r"ExitCode=(\S+)", slurm.admin("scontrol", "--details", "show", "job", job))
+    assert codes == ["0:0", "0:0"]
+    assert (user.home / f"slurm-{job}.out").read_text() == "hello\n"
+
+
+def test_it_works_from_inside_another_job_whatever_the_user_has_set(slurm, user, notebook):
+    session, running, queued = killed_notebook(slurm, notebook)
+    session.kill()
+    user.write("sitecustomize.py", "raise SystemExit(7)")
+    user.write("epilog", "#!/bin/sh\ntouch $HOME/epilog-ran", 0o700)
+    env = f"PYTHONSTARTUP=/none SRUN_EPILOG={user.home}/epilog SLURM_LABELIO=1"
+    slurm.sbatch(user, f"{env} scalewatch clean --yes", "--nodes=2", "--ntasks=8", "--mem=9G")
+
+    for job in (running, queued):
+        slurm.wait_for(job, "CANCELLED")
+    assert not (user.home / "epilog-ran").exists()
+
+
+@contextlib.contextmanager
+def without_python(slurm):
+    """The nodes have no Python, and so cannot run our installation's either."""
+    nodes = [slurm.hosts[name] for name in slurm.nodes]
+    python = Path("/usr/bin/python3").resolve()
+    for node in nodes:
+        node.admin("mount", "--bind", "/bin/false", python)
+    try:
+        yield
+    finally:
+        for node in nodes:
+            node.admin("umount", "--lazy", python)
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("echo 'srun: error: Access/permission denied' >&2; exit 1", "permission denied"),
+        ("exec sleep 600", "did not answer within"),
+        (None, "no Python"),
+    ],
+    ids=["refused", "hangs", "no Python"],
+)
+def test_when_it_cannot_run_doctor_says_so_and_the_rules_fall_back(
+    slurm, user, notebook, fault, said
+):
+    session, running, queued = killed_notebook(slurm, notebook)
+    session.kill()
+    if fault:
+        user.path.insert(0, user.write("shim/srun", f"#!/bin/sh\n{fault}", 0o700).parent)
+    with contextlib.nullcontext() if fault else without_python(slurm):
+        doctor = user.scalewatch("doctor").stdout
+        assert re.search(rf"problem +probe: .*{said}", doctor), doctor
+        # From here there is only a refusal, and its log ends connected.
+        assert verdicts_in(user.status()) == {running: "unknown", queued: "queued"}
+        assert clean(user.on("login1"), "--yes")["cancelled"] == [running, queued]
+    assert said in str(action_log(user))
+    assert not [one for one in psutil.process_iter() if one.cmdline() == ["sleep", "600"]]
+
+
+@pytest.mark.parametrize("how", ["--no-probe", "--read-only", "site"])
+def test_it_can_be_forbidden(slurm, user, notebook, how):
+    session, running, _ = killed_notebook(slurm, notebook)
+    session.kill()
+    flags, env = [how], {}
+    if how == "site":
+        site = user.write("site.toml", "no_probe = true")
+        flags, env = [], {"SCALEWATCH_SITE": site, "SCALEWATCH_NO_PROBE": "false"}
+    steps = slurm.steps_started()
+
+    assert jobs_in(user.status(*flags, env=env))[running]["verdict"] == "unknown"
+    assert clean(user, "--dry-run", *flags, env=env)["planned"] == []
+    assert re.search("absent +probe", user.scalewatch("doctor", *flags, env=env).stdout)
+    assert slurm.steps_started() == steps
+
+
+@pytest.mark.parametrize("version", [*OLD_PYTHONS, "system"])
+def test_an_old_python_sees_the_same_in_under_20_mb(user, version):
+    python = "/usr/bin/python3"
+    if version != "system":
+        python = install.require(f"python-{version}") / "bin/python"
+    serve = "import socket, time; s = socket.create_server(('127.0.0.1', 18788)); time.sleep(99)"
+    server = user.spawn("python", "-c", serve, "--password=hunter22", env={"JOB": "7", "K": "hush"})
+    until(lambda: psutil.Process(server.pid).net_connections(), what="the listener")
+    endpoints = [{"host": "localhost", "port": port, "dial": True} for port in (18788, 18789)]
+    marks = {"variable": "JOB", "cgroup": "", "keeper": "", "roots": {}}
+    asked = {"jobs": ["7"], "marks": marks, "roles": [], "endpoints": endpoints}
+    words = shipping.command()
+
+    done = user.run(
+        *words[:4], python, words[-1], input=f"{shipping.first_line()}\n{json.dumps(asked)}\n"
+    )
+
+    reply = json.loads(done.stdout.removeprefix(f"\n{script.MARK}"))
+    (process,) = reply["processes"]
+    assert (process["program"], process["listens"]) == ("python", [["127.0.0.1", 18788]])
+    assert [dial["outcome"] for dial in reply["dials"]] == ["listening", "no-listener"]
+    assert not re.search("hunter22|hush", done.stdout)
+    print(f"Python {version}: {reply['peak_kib'] / 1024:.1f} MiB")
+    assert reply["peak_kib"] * 1024 < 20e6
