@@ -68,8 +68,9 @@ class ProcessTree:
             return True
         if role == "script":
             return parent is None  # otherwise it is a subshell, which runs in the background
-        if role == "set-up" or (role == "step" and launch.steps):
-            # A task's own `sleep` is part of a task that is still running.
+        if role == "set-up":  # a task's own `sleep` is part of a task that is still running
+            return parent is not None and parent.role in ("script", "shell", "runner")
+        if role == "step" and launch.steps:
             return parent is not None and parent.role not in ("worker", "helper")
         return False
 
