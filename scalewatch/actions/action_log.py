@@ -13,9 +13,9 @@ from scalewatch.model.errors import SourceError
 from scalewatch.model.plans import Outcome
 from scalewatch.model.words import iso_time
 from scalewatch.monitor.monitor import Monitor
+from scalewatch.monitor.own_endings import ACTION_LOG
 
 FORMAT = 1
-FILE_NAME = "actions.jsonl"
 
 
 class ActionLog:
@@ -38,7 +38,7 @@ class ActionLog:
         line = json.dumps({**head, "action": self._action, "event": event, **fields})
         folder = private.state_folder(self._monitor.settings.sandbox_folder)
         try:
-            _append(os.path.join(folder, FILE_NAME), line)
+            _append(os.path.join(folder, ACTION_LOG), line)
         except SourceError as error:
             self.problem = f"The action was not logged: {error}."
             self._write_spare(line)
@@ -46,7 +46,7 @@ class ActionLog:
     def _write_spare(self, line: str) -> None:
         if not self._monitor.folder.is_usable():
             return
-        spare = os.path.join(self._monitor.folder.path, "log", FILE_NAME)
+        spare = os.path.join(self._monitor.folder.path, "log", ACTION_LOG)
         with contextlib.suppress(SourceError):
             _append(spare, line)
             self.problem = f"Your home folder cannot be written, so the action log is {spare}."

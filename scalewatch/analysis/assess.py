@@ -56,7 +56,7 @@ class Assessor:
         tasks, named = dict(readings.tasks), {target.key for target in readings.named}
         views, sources = [], [_queue_source(queue) for queue in readings.queues]
         for members in every:
-            view = clusters.build(members, joins[members.id], inspector, now)
+            view = clusters.build(members, joins[members.id], inspector, readings, now)
             views.append(view._replace(tasks=tasks.get(members.keys[0])))
             sources += _scheduler_sources(view, members.reading, not named.isdisjoint(members.keys))
         views.sort(key=lambda view: (_is_over(view), view.id))

@@ -1,10 +1,10 @@
 """One cluster's view: its jobs' verdicts, and the figures over them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
 
-from scalewatch.analysis import trends, verdicts
+from scalewatch.analysis import naming, trends, verdicts
 from scalewatch.analysis.index import JobGroup
 from scalewatch.analysis.join import Join
 from scalewatch.analysis.join_history import JoinHistory
@@ -14,6 +14,7 @@ from scalewatch.analysis.placement import PlacedJob
 from scalewatch.analysis.running import answering
 from scalewatch.analysis.summary import sentence
 from scalewatch.model.assessment import WORST_FIRST, ClusterView, JobView, Rules, Verdict
+from scalewatch.model.readings import OwnEnding, Readings
 
 _ByVerdict = dict[Verdict, list[JobView]]
 
@@ -30,9 +31,11 @@ class _Judged(NamedTuple):
         return [_by_verdict(self.live), *self.waiting, *self.ended]
 
 
-def build(members: Members, join: Join | None, inspector: Inspector, now: float) -> ClusterView:
+def build(
+    members: Members, join: Join | None, inspector: Inspector, readings: Readings, now: float
+) -> ClusterView:
     """`join` is None unless its scheduler answers."""
-    judged = _judge(members, join, inspector)
+    judged = _judge(members, join, inspector, readings.own_endings)
     groups, state, sample = judged.groups(), members.state, members.sample
     scheduler = _scheduler_state(members, judged)
     expected = [view.expected for view in judged.live if view.expected != 0]
@@ -40,6 +43,7 @@ def build(members: Members, join: Join | None, inspector: Inspector, now: float)
         id=members.id,
         engine=members.engine,
         title=members.title,
+        name=naming.name_of(members, readings.host_names),
         target=members.target,
         scheduler=scheduler,
         scheduler_note="" if members.is_up else _why_unanswered(members, sample),
@@ -60,7 +64,9 @@ def build(members: Members, join: Join | None, inspector: Inspector, now: float)
     return trends.with_trends(cluster, members.reading, now)._replace(sentence=sentence(cluster))
 
 
-def _judge(members: Members, join: Join | None, inspector: Inspector) -> _Judged:
+def _judge(
+    members: Members, join: Join | None, inspector: Inspector, own_endings: Mapping[str, OwnEnding]
+) -> _Judged:
     reading, rules = members.reading, inspector.rules
     join_history = JoinHistory(members.state.worker_events if members.state else ())
     unanswered = None
@@ -74,7 +80,7 @@ def _judge(members: Members, join: Join | None, inspector: Inspector) -> _Judged
         live = [with_an_answer(placed, scheduler, inspector) for placed in members.live]
     live.sort(key=lambda view: (WORST_FIRST.index(view.verdict), view.presumed, _order(view)))
     waiting = [_waiting(group, unanswered) for group in members.waiting]
-    ended = [_ended(group, join_history, rules) for group in members.ended]
+    ended = [_ended(group, join_history, own_endings, rules) for group in members.ended]
     return _Judged(live, waiting, ended, unanswered)
 
 
@@ -118,13 +124,15 @@ def _waiting(group: JobGroup, unanswered: Unanswered | None) -> _ByVerdict:
     return group.cached(unanswered.summary_for(group.jobs) if unanswered else None, judge)
 
 
-def _ended(group: JobGroup, join_history: JoinHistory, rules: Rules) -> _ByVerdict:
+def _ended(
+    group: JobGroup, join_history: JoinHistory, own_endings: Mapping[str, OwnEnding], rules: Rules
+) -> _ByVerdict:
     def judge() -> _ByVerdict:
         newest_first = sorted(group.jobs, key=lambda placed: placed.job.times.ended_seconds_ago)
         views = [verdicts.ended(one, join_history.has_joined(one), rules) for one in newest_first]
-        return {"ended": views}
+        return {"ended": [verdicts.credited(view, own_endings.get(view.job.id)) for view in views]}
 
-    return group.cached((rules, join_history.is_empty), judge)
+    return group.cached((rules, join_history.is_empty, own_endings), judge)
 
 
 def _counts(members: Members, judged: _Judged) -> dict[Verdict, int]:

@@ -6,8 +6,11 @@ from scalewatch.analysis import causes
 from scalewatch.analysis.orphans import Proof
 from scalewatch.analysis.placement import PlacedJob
 from scalewatch.model.assessment import JobView, Rules, Verdict
+from scalewatch.model.readings import OwnEnding
 from scalewatch.model.words import clock_time
 
+_EARLY_SECONDS = 90.0  # a job that leaves unseen is dated by the last reading that had it
+_ACTION_SECONDS = 600.0
 _SAID_OF_WAITING = attrgetter(
     "state",
     "status.reason",
@@ -65,6 +68,17 @@ def ended(placed: PlacedJob, has_joined: bool, rules: Rules) -> JobView:
         view = view._replace(evidence=log.last_lines[-3:] if log else (), advice=log_advice(placed))
     lost = job.times.run_seconds if failed_start else 0.0
     return view._replace(failed_start=failed_start, without_worker_seconds=lost)
+
+
+def credited(view: JobView, ending: OwnEnding | None) -> JobView:
+    """An ended job that scalewatch ended says so, and not that it was cancelled from outside."""
+    ended_at = view.read_at - view.job.times.ended_seconds_ago
+    if ending is None or not -_EARLY_SECONDS < ended_at - ending.at < _ACTION_SECONDS:
+        return view
+    why = "released by scalewatch" if ending.was_release else "cancelled by scalewatch"
+    if view.cause not in (None, "cancelled"):
+        return view._replace(why=f"{why}; {view.why}", ended_by_us=True)
+    return view._replace(why=why, advice="", ended_by_us=True)
 
 
 def waiting(placed: PlacedJob, twin: JobView | None = None) -> JobView:

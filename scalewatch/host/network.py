@@ -43,6 +43,17 @@ def resolve(host: str) -> tuple[str, ...]:
     return ips
 
 
+def name_of(ip: str) -> str:
+    """Empty when it has none, or the resolver does not say in time."""
+    try:
+        found = within(
+            _LOOKUP_SECONDS, f"looking up {ip}", lambda: socket.gethostbyaddr(ip), group="names"
+        )
+    except (OSError, ValueError, SourceError):
+        return ""
+    return sanitize(found[0], 253)
+
+
 def own_addresses() -> dict[str, bool]:
     """This machine's IP addresses, each with whether other hosts have the same one."""
     import psutil

@@ -45,6 +45,10 @@ def is_ipv4(host: str) -> bool:
     return host.replace(".", "").isdigit()
 
 
+def is_ip(host: str) -> bool:
+    return is_ipv4(host) or ":" in host
+
+
 def is_url(address: str) -> bool:
     return address.strip().lower().startswith(("http://", "https://"))
 

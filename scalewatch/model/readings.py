@@ -1,6 +1,8 @@
 """Answers with their times, and what is remembered from one to the next."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from scalewatch.model.errors import Failure
 from scalewatch.model.jobs import Job, Node, QueueRef
@@ -10,6 +12,7 @@ from scalewatch.model.looks import Look
 from scalewatch.model.workers import SchedulerSnapshot, TaskSample
 
 REMEMBER_SECONDS = 3600.0
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
 class ReadingStamp(NamedTuple):
@@ -86,6 +89,13 @@ class SchedulerReading(NamedTuple):
     state: SchedulerState | None
 
 
+class OwnEnding(NamedTuple):
+    """scalewatch set out to end a job."""
+
+    at: float
+    was_release: bool
+
+
 class Readings(NamedTuple):
     """Everything known at one moment: the analysis sees nothing else."""
 
@@ -96,3 +106,5 @@ class Readings(NamedTuple):
     nodes: tuple[Node, ...] = ()  # read only while an idle job might block a queued one
     tasks: tuple[tuple[str, TaskSample], ...] = ()  # by Target.key
     looks: tuple[tuple[str, Look], ...] = ()  # by job id
+    own_endings: Mapping[str, OwnEnding] = _NOTHING  # by job id
+    host_names: Mapping[str, str] = _NOTHING  # by IP address

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from scalewatch.analysis.assess import Assessor
 from scalewatch.analysis.index import QueueIndex
+from scalewatch.analysis.naming import scheduler_host
+from scalewatch.model.addresses import is_ip
 from scalewatch.model.assessment import Assessment, ClusterView, JobView
 from scalewatch.model.launches import Target
 from scalewatch.model.logs import LogFacts
@@ -13,8 +15,10 @@ from scalewatch.monitor import look_plans
 from scalewatch.monitor.adapters import Adapters
 from scalewatch.monitor.discovery import DiscoverySource, PresenceSource
 from scalewatch.monitor.history import History
+from scalewatch.monitor.host_names import HostNamesSource
 from scalewatch.monitor.logs import LogSource
 from scalewatch.monitor.look_plans import ClusterLook
+from scalewatch.monitor.own_endings import OwnEndingsSource
 from scalewatch.monitor.queues import NodesSource, QueueSource
 from scalewatch.monitor.schedulers import SchedulerSource, TasksSource
 from scalewatch.monitor.shared import SharedFolder
@@ -48,6 +52,9 @@ class SourceSet:
         self.looks: dict[str, LookSource] = {}
         self.schedulers: dict[str, SchedulerSource] = {}  # these two by the target's key
         self.tasks: dict[str, TasksSource] = {}
+        self._own_endings = OwnEndingsSource(self.folder)
+        self._host_names = HostNamesSource(self.folder)
+        self._has_ended_jobs = self._has_unnamed_hosts = False
         self._rival_keys: set[str] = set()
         self._log_parts: list[dict[str, LogFacts]] = []
         self._all_logs: dict[str, LogFacts] = {}
@@ -55,11 +62,13 @@ class SourceSet:
     def all(self) -> list[Source[Any]]:
         by_queue: list[Source[Any]] = [*self.queues.values(), *self.logs.values()]
         found: list[Source[Any]] = [*self.presences, *self.discoveries, *by_queue]
-        return [*found, *self.schedulers.values(), *self.extras()]
+        names = [self._host_names] if self._has_unnamed_hosts else []  # only a screen shows them
+        return [*found, *self.schedulers.values(), *self.extras(), *names]
 
     def extras(self) -> list[Source[Any]]:
         """The sources that only some verdicts call for."""
-        return [*self.nodes.values(), *self.tasks.values(), *self.looks.values()]
+        endings = [self._own_endings] if self._has_ended_jobs else []
+        return [*self.nodes.values(), *self.tasks.values(), *self.looks.values(), *endings]
 
     def first_bug(self) -> str:
         failures = (source.published[0].failure for source in self.all() if source.published)
@@ -126,6 +135,8 @@ class SourceSet:
             nodes=tuple(node for source in self.nodes.values() for node in _if_good(source) or ()),
             tasks=tuple((key, tasks) for key, s in self.tasks.items() if (tasks := _if_good(s))),
             looks=tuple(item for source in self.looks.values() for item in source.looks().items()),
+            own_endings=_if_good(self._own_endings) or {},
+            host_names=_if_good(self._host_names) or {},
         )
 
     def follow_readings(self) -> None:
@@ -144,6 +155,7 @@ class SourceSet:
             logs.follow_verdicts(healthy_ids)
         self._follow_room({view.job.batch for view in live if view.verdict == "idle"})
         self._follow_tasks(assessment.clusters)
+        self._follow_wording(assessment.clusters)
         shares = self.share_out(look_plans.doubtful(assessment, self._adapters))
         for source in self.looks.values():
             source.follow(shares.get(source, ()))
@@ -207,6 +219,15 @@ class SourceSet:
             (c.target.key for c in answering if c.target and c.snapshot and c.snapshot.has_tasks),
             lambda key: TasksSource(self.folder, self._adapters, self.schedulers[key]),
         )
+
+    def _follow_wording(self, clusters: Sequence[ClusterView]) -> None:
+        self._has_ended_jobs = any(cluster.ended for cluster in clusters)
+        changes = (queue.value.changed_at for queue in self.queues.values() if queue.value)
+        self._own_endings.follow(max(changes, default=0.0))
+        hosts = {scheduler_host(cluster.target, cluster.snapshot) for cluster in clusters}
+        ips = set(filter(is_ip, hosts))
+        self._has_unnamed_hosts = bool(ips)
+        self._host_names.follow(ips)
 
     def _hurry_queue_of(self, cluster: ClusterView) -> None:
         """A worker that comes or goes, or a scheduler that goes, says that the queue has moved."""

@@ -20,7 +20,10 @@ _COMMON_ROLES: tuple[tuple[Role, str], ...] = (
         r"|hydra_pmi_proxy)(?: |$)"
         rf"|(?:Apptainer|Singularity) runtime parent|{_PATH}python[\d.]* \S*/(?:conda|mamba) run ",
     ),
-    ("set-up", rf"{_PATH}(?:sleep (?:[\d.smhd ]+|inf\w*)$|(?:tee|squashfuse(?:_ll)?|fuse-overlayfs) )"),
+    (
+        "set-up",
+        rf"{_PATH}(?:sleep (?:[\d.smhd ]+|inf\w*)$|(?:tee|squashfuse(?:_ll)?|fuse-overlayfs) )",
+    ),
 )
 
 

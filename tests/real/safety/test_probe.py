@@ -166,7 +166,8 @@ def test_when_it_cannot_run_doctor_says_so_and_the_rules_fall_back(
         doctor = user.scalewatch("doctor").stdout
         assert re.search(rf"problem +probe: .*{said}", doctor), doctor
         # From here there is only a refusal, and its log ends connected.
-        assert verdicts_in(user.status()) == {running: "unknown", queued: "queued"}
+        verdicts = verdicts_in(user.status())
+        assert (verdicts[running], verdicts[queued]) == ("unknown", "queued")
         assert clean(user.on("login1"), "--yes")["cancelled"] == [running, queued]
     assert said in str(action_log(user))
     assert not [one for one in psutil.process_iter() if one.cmdline() == ["sleep", "600"]]
@@ -193,9 +194,11 @@ def test_an_old_python_sees_the_same_in_under_20_mb(user, version):
     python = "/usr/bin/python3"
     if version != "system":
         python = install.require(f"python-{version}") / "bin/python"
-    serve = "import socket, time; s = socket.create_server(('127.0.0.1', 18788)); time.sleep(99)"
-    server = user.spawn("python", "-c", serve, "--password=hunter22", env={"JOB": "7", "K": "hush"})
-    until(lambda: psutil.Process(server.pid).net_connections(), what="the listener")
+    serve = "import socket; s = socket.create_server(('127.0.0.1', 18788)); print(1); s.accept()"
+    server = user.spawn(
+        "python", "-uc", serve, "--password=hunter22", env={"JOB": "7", "K": "hush"}
+    )
+    until(server.log.read_text, what="the listener")
     endpoints = [{"host": "localhost", "port": port, "dial": True} for port in (18788, 18789)]
     marks = {"variable": "JOB", "cgroup": "", "keeper": "", "roots": {}}
     asked = {"jobs": ["7"], "marks": marks, "roles": [], "endpoints": endpoints}

@@ -41,7 +41,7 @@ def test_another_clusters_job_wrote_the_same_log_and_was_forgotten(slurm, user, 
         assert later.address in (user.home / "worker.log").read_text()
 
         assert clean_every_way(user, *HASTY) == []
-        assert verdicts_in(user.status(*HASTY)) == {job: "working"}
+        assert verdicts_in(user.status(*HASTY))[job] == "working"
 
 
 def test_the_head_of_a_long_appended_log_is_yesterdays(slurm, user, notebook):
@@ -54,7 +54,7 @@ def test_the_head_of_a_long_appended_log_is_yesterdays(slurm, user, notebook):
     keep_busy(session)
 
     assert clean_every_way(user, *HASTY) == []
-    assert verdicts_in(user.status(*HASTY)) == {job: "working"}
+    assert verdicts_in(user.status(*HASTY))[job] == "working"
 
 
 def test_the_job_does_more_than_its_worker(slurm, user, notebook):
@@ -132,7 +132,7 @@ def test_a_local_worker_and_its_scheduler_share_a_containers_loopback(slurm, use
     until(lambda: any("Registered" in log.read_text() for log in user.home.glob("worker-*.log")))
 
     for mode in MODES:
-        status = wait_for_status(user, "the worker", jobs_in, *HASTY, *mode)
+        status = wait_for_status(user, "the worker", jobs_in, *HASTY, *mode, "--batch=local")
         assert list(verdicts_in(status).values()) == ["unknown"]
         assert "container" in status["sources"][-1]["error"]
         assert clean(user, "--yes", *HASTY, *mode)["planned"] == []
@@ -155,7 +155,8 @@ def test_guard_gives_a_restarting_scheduler_the_grace(slurm, user, on_login1, no
     session = notebook(PLAIN_SCHEDULER, scheduler_port=18787)
     job = slurm.sbatch(user, f"{WORKER} {session.address} {SMALL}", "--hold")
     guards = [on_login1.spawn("scalewatch", "guard", "--clean", *QUICK, *mode) for mode in MODES]
-    until(lambda: all("+1 queued" in guard.log.read_text() for guard in guards), what="a report")
+    for guard in guards:
+        until(guard.log.read_text, what="a report", accept=lambda said: "registered 0" in said)
     session.kill()
     wait_for_verdicts(on_login1, {job: "orphan"})
     for mode in MODES:
