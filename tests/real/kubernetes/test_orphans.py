@@ -52,7 +52,7 @@ def test_the_nine_day_pod_is_found_and_cleared_with_one_key(space, user, pane):
     assert deletion["requestObject"]["preconditions"] == {"uid": stuck["metadata"]["uid"]}
 
 
-def test_a_running_pod_whose_scheduler_is_out_of_reach_is_unknown(space, user):
+def test_a_running_pod_whose_scheduler_is_out_of_reach_is_left_alone(space, user):
     elsewhere = {
         "unrouted": UNROUTED,
         "other-namespace": "tcp://scheduler.private.svc.cluster.local:8786",
@@ -65,8 +65,10 @@ def test_a_running_pod_whose_scheduler_is_out_of_reach_is_unknown(space, user):
     stuck_worker(space, "stuck", elsewhere["other-namespace"])
     everything = set(space.pods())
 
-    wait_for_verdicts(user, space, dict.fromkeys(everything, "unknown"))
+    wanted = dict.fromkeys(everything, "unknown") | {"refusing": "orphan"}
+    status = wait_for_verdicts(user, space, wanted)
 
+    assert pods_in(status)["refusing"]["presumed"]  # a firewall also refuses
     assert clean(user, "--yes")["planned"] == []
     assert set(space.pods()) == everything
 
