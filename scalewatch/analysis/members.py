@@ -104,26 +104,38 @@ def _members(
     waiting = [index.waiting[key] for index, key in pairs if key in index.waiting]
     ended = [index.ended[key] for index, key in pairs if key in index.ended]
 
-    started = chain(live, *(group.jobs for group in ended))
-    scheduler_jobs = [placed for placed in started if placed.launch.runs_scheduler]
-    for index in indexes:
-        scheduler_jobs += [p for p in index.scheduler_jobs_waiting if p.cluster_key in keys]
-
-    has_worker_jobs = waiting or any(placed.expected != 0 for placed in live)
-    if reading is not None and not has_worker_jobs:
-        asked_for, queued = _jobs_it_asked_for(reading), JobGroup()
-        live += [placed for placed in asked_for if placed.job.state == "running"]
-        queued.jobs = [placed for placed in asked_for if placed.job.state in ("queued", "held")]
-        waiting = [queued] if queued.jobs else []
-
+    scheduler_jobs = _scheduler_jobs(keys, indexes, chain(live, *(one.jobs for one in ended)))
     target = targets.get(keys[0])
-    is_unique = target and sum(one.address == target.address for one in targets.values()) == 1
-    cluster_id = target.address if target and is_unique else keys[0]
-    return Members(cluster_id, keys, target, reading, live, waiting, ended, scheduler_jobs)
+    cluster_id = target.address if target and _is_unique(target, targets) else keys[0]
+    members = Members(cluster_id, keys, target, reading, live, waiting, ended, scheduler_jobs)
+    has_worker_jobs = waiting or any(placed.expected != 0 for placed in live)
+    return members if has_worker_jobs or reading is None else _with_its_own_list(members, reading)
+
+
+def _is_unique(target: Target, targets: Mapping[str, Target]) -> bool:
+    """Two networks can each have a scheduler at one address."""
+    return sum(other.address == target.address for other in targets.values()) == 1
+
+
+def _scheduler_jobs(
+    keys: list[str], indexes: Sequence[QueueIndex], started: Iterable[PlacedJob]
+) -> list[PlacedJob]:
+    waiting = (placed for index in indexes for placed in index.scheduler_jobs_waiting)
+    return [
+        *(placed for placed in started if placed.launch.runs_scheduler),
+        *(placed for placed in waiting if placed.cluster_key in keys),
+    ]
+
+
+def _with_its_own_list(members: Members, reading: SchedulerReading) -> Members:
+    """Without a batch system to ask, a scheduler's own list of nodes stands for the jobs."""
+    asked_for, queued = _jobs_it_asked_for(reading), JobGroup()
+    running = [placed for placed in asked_for if placed.job.state == "running"]
+    queued.jobs = [placed for placed in asked_for if placed.job.state in ("queued", "held")]
+    return members._replace(live=members.live + running, waiting=[queued] if queued.jobs else [])
 
 
 def _jobs_it_asked_for(reading: SchedulerReading) -> list[PlacedJob]:
-    """Without a batch system to ask, a scheduler's own list of nodes stands for the jobs."""
     if reading.state is None or reading.stamp.failure is not None:
         return []
     target = reading.target

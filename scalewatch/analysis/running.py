@@ -20,9 +20,10 @@ from scalewatch.analysis.verdicts import (
     with_cause_as_why,
 )
 from scalewatch.model.addresses import is_loopback
-from scalewatch.model.assessment import JobView, Rules, Verdict
+from scalewatch.model.assessment import JobView, Rules
 from scalewatch.model.readings import SchedulerReading, SchedulerState
 from scalewatch.model.words import listing, long_duration, plural
+from scalewatch.model.workers import Worker
 
 SILENT_SECONDS = 60.0
 _EMPTY = "nothing in its log yet"
@@ -39,6 +40,15 @@ class AnsweringScheduler(NamedTuple):
     join_history: JoinHistory
     recent_joiners: Sequence[float]  # when they started, sorted, for jobs that joined lately
     rules: Rules
+
+
+class _Absence(NamedTuple):
+    """A running job's lack of any worker."""
+
+    seconds: float
+    job_age_seconds: float
+    has_joined: bool  # earlier in this run
+    is_fatal: bool  # its status or its log ends in a fatal cause
 
 
 def answering(
@@ -76,54 +86,74 @@ def running(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
 
 
 def _registered(placed: PlacedJob, share: Share, scheduler: AnsweringScheduler) -> JobView:
-    workers, rules = share.workers, scheduler.rules
-    suspects = share.pool + workers if share.pool else workers
+    workers = share.workers
     names = listing([worker.name or worker.address for worker in workers])
     evidence = [f"registered as {names}, joined {_MATCH_WORDS[share.match or 'exact']}"]
     evidence += [worker.note for worker in workers[:4]]
-
-    def view(verdict: Verdict, why: str) -> JobView:
-        plain = plain_view(placed, verdict, why, *evidence)
-        return plain._replace(workers=workers, match=share.match, pool=share.pool)
-
+    view = plain_view(placed, "working", "", *evidence)
+    view = view._replace(workers=workers, match=share.match, pool=share.pool)
     # In a shared pool, a stalled worker could be any of the jobs'.
-    for worker in workers if share.peers == 1 else ():
-        if worker.silent_seconds >= SILENT_SECONDS:
-            silence = long_duration(worker.silent_seconds)
-            return diagnosed(view("stalled", f"no heartbeat for {silence}"))
-        if worker.draining:
-            return view("stalled", "left half retired, so it takes no new tasks")
-        if worker.paused:
-            return diagnosed(view("stalled", "paused, as a worker does when memory is short"))
-    expected = placed.expected or len(workers)
-    if len(workers) < expected:
-        missing_for = scheduler.join_history.missing_for(placed, scheduler.read_at)
-        if missing_for >= rules.grace_seconds and not placed.queue.stamp.failure:
-            why = f"{expected - len(workers)} of its {expected} workers are missing"
-            return diagnosed(view("partial", why))
-    if any(worker.busy is None for worker in suspects):
-        return view("working", "registered; whether it has a task cannot be seen")
-    resting = sum(not (worker.busy or worker.worked) for worker in share.pool)
+    if share.peers == 1 and (why := next(filter(None, map(_why_stalled, workers)), "")):
+        return diagnosed(view._replace(verdict="stalled", why=why))
+    if why := _why_partial(placed, share, scheduler):
+        return diagnosed(view._replace(verdict="partial", why=why))
+    return _working_or_idle(view, placed, share, scheduler)
+
+
+def _why_stalled(worker: Worker) -> str:
+    if worker.silent_seconds >= SILENT_SECONDS:
+        return f"no heartbeat for {long_duration(worker.silent_seconds)}"
+    if worker.draining:
+        return "left half retired, so it takes no new tasks"
+    return "paused, as a worker does when memory is short" if worker.paused else ""
+
+
+def _why_partial(placed: PlacedJob, share: Share, scheduler: AnsweringScheduler) -> str:
+    missing = (placed.expected or 0) - len(share.workers)
+    if missing <= 0 or placed.queue.stamp.failure:
+        return ""
+    missing_for = scheduler.join_history.missing_for(placed, scheduler.read_at)
+    if missing_for < scheduler.rules.grace_seconds:
+        return ""
+    return f"{missing} of its {placed.expected} workers are missing"
+
+
+def _working_or_idle(
+    view: JobView, placed: PlacedJob, share: Share, scheduler: AnsweringScheduler
+) -> JobView:
+    possibly_own = share.pool + share.workers
+    if any(worker.busy is None for worker in possibly_own):
+        return view._replace(why="registered; whether it has a task cannot be seen")
+    resting = sum(not _is_active(worker) for worker in share.pool)
     if share.peers > 1 and scheduler.state.snapshot.anonymous and 0 < resting < len(share.pool):
         why = f"{resting} of the {len(share.pool)} workers that may be its own are idle"
         advice = "It can be released once all of them are idle; one job per node tells them apart."
-        return view("unknown", why)._replace(advice=advice)
-    if any(worker.busy or worker.worked for worker in suspects):
-        why = (
-            "has tasks" if share.peers == 1 else "it or a job that it cannot be told from has tasks"
-        )
-        return view("working", next((w.note for w in workers if w.note and share.peers == 1), why))
-    since = max(scheduler.state.idle_since.get(w.address, scheduler.read_at) for w in suspects)
-    obstacle = _release_obstacle(placed, share, scheduler, expected)
-    return view("idle", "no tasks")._replace(idle_since=since, kept_because=obstacle)
+        return view._replace(verdict="unknown", why=why, advice=advice)
+    if any(map(_is_active, possibly_own)):
+        return view._replace(why=_why_working(share))
+    idle_since = scheduler.state.idle_since
+    return view._replace(
+        verdict="idle",
+        why="no tasks",
+        idle_since=max(idle_since.get(one.address, scheduler.read_at) for one in possibly_own),
+        kept_because=_release_obstacle(placed, share, scheduler),
+    )
 
 
-def _release_obstacle(
-    placed: PlacedJob, share: Share, scheduler: AnsweringScheduler, expected: int
-) -> str:
+def _is_active(worker: Worker) -> bool:
+    return bool(worker.busy or worker.worked)
+
+
+def _why_working(share: Share) -> str:
+    if share.peers > 1:
+        return "it or a job that it cannot be told from has tasks"
+    return next((worker.note for worker in share.workers if worker.note), "has tasks")
+
+
+def _release_obstacle(placed: PlacedJob, share: Share, scheduler: AnsweringScheduler) -> str:
     if placed.queue.stamp.failure:
         return f"{placed.queue.ref.name} cannot be read"
-    if len(share.workers) < expected:
+    if len(share.workers) < (placed.expected or 0):
         return "some of its workers have not registered"
     if placed.expected is None and scheduler.join.loose:
         return "it may have more workers than are tied to it"
@@ -140,48 +170,56 @@ def _release_obstacle(
 
 
 def _absent(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
-    job, rules, join_history = placed.job, scheduler.rules, scheduler.join_history
-    if placed.queue.stamp.failure:
-        return queue_unread(placed)
-    if placed.doubt:
-        return unknown(placed, placed.doubt)._replace(advice=log_advice(placed))
-    if job.status.suspended or job.status.leaving:
-        return unknown(placed, "suspended" if job.status.suspended else "already ending")
-    if join_history.left_at(placed) > placed.read_at:
-        why = "its worker has just left; waiting for the next queue reading"
-        return plain_view(placed, "unknown", why)._replace(awaiting_queue=True)
+    if view := _cannot_be_judged(placed, scheduler):
+        return view
     # No job can have been missing for longer than this scheduler has existed.
     most = scheduler.state.snapshot.age_seconds or float("inf")
-    missing_for = min(join_history.missing_for(placed, scheduler.read_at), most)
-    has_joined = join_history.has_joined(placed)
-    how_long = f" for {long_duration(missing_for)}" if missing_for >= 1 else ""
-    absent = f"no worker{how_long}, while its scheduler answers"
-    age = min(scheduler.read_at - placed.started_at, most)
-    fatal = _is_fatal(placed)
-    doubt = _zombie_doubt(placed, scheduler, fatal) if age >= rules.grace_seconds else ""
-    if age < rules.grace_seconds or (job.status.staging and not fatal):
-        view = diagnosed(plain_view(placed, "starting", job.status.reason or "no worker yet"))
-    elif placed.launch.runs_scheduler:
-        view = diagnosed(plain_view(placed, "partial", "runs the scheduler, but no worker", absent))
-    elif fatal and not doubt:
-        view = with_cause_as_why(plain_view(placed, "zombie", "", absent))
-    elif not doubt and _is_overdue(placed, missing_for, scheduler):
-        why = f"presumed dead: no worker for {long_duration(missing_for)}"
-        view = diagnosed(plain_view(placed, "zombie", why, absent))
-        view = view._replace(presumed=True, unproven="nothing shows that it will never join")
-    elif has_joined and missing_for < rules.grace_seconds:
-        view = diagnosed(plain_view(placed, "starting", "its worker left, and may be restarting"))
-    else:
-        view = with_cause_as_why(plain_view(placed, "late", _log_in_brief(placed), absent, doubt))
+    absence = _Absence(
+        seconds=min(scheduler.join_history.missing_for(placed, scheduler.read_at), most),
+        job_age_seconds=min(scheduler.read_at - placed.started_at, most),
+        has_joined=scheduler.join_history.has_joined(placed),
+        is_fatal=causes.decide(placed.job, placed.current_log).fatal,
+    )
+    view = _verdict_on(absence, placed, scheduler)
     return view._replace(
-        without_worker_seconds=missing_for,
-        failed_start=fatal and not has_joined,
+        without_worker_seconds=absence.seconds,
+        failed_start=absence.is_fatal and not absence.has_joined,
         advice=view.advice or log_advice(placed),
     )
 
 
-def _is_fatal(placed: PlacedJob) -> bool:
-    return causes.decide(placed.job, placed.current_log).fatal
+def _cannot_be_judged(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView | None:
+    status = placed.job.status
+    if placed.queue.stamp.failure:
+        return queue_unread(placed)
+    if placed.doubt:
+        return unknown(placed, placed.doubt)._replace(advice=log_advice(placed))
+    if status.suspended or status.leaving:
+        return unknown(placed, "suspended" if status.suspended else "already ending")
+    if scheduler.join_history.left_at(placed) > placed.read_at:
+        why = "its worker has just left; waiting for the next queue reading"
+        return plain_view(placed, "unknown", why)._replace(awaiting_queue=True)
+    return None
+
+
+def _verdict_on(absence: _Absence, placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
+    status, grace = placed.job.status, scheduler.rules.grace_seconds
+    if absence.job_age_seconds < grace or (status.staging and not absence.is_fatal):
+        return diagnosed(plain_view(placed, "starting", status.reason or "no worker yet"))
+    how_long = f" for {long_duration(absence.seconds)}" if absence.seconds >= 1 else ""
+    absent = f"no worker{how_long}, while its scheduler answers"
+    if placed.launch.runs_scheduler:
+        return diagnosed(plain_view(placed, "partial", "runs the scheduler, but no worker", absent))
+    doubt = _zombie_doubt(placed, scheduler, absence.is_fatal)
+    if absence.is_fatal and not doubt:
+        return with_cause_as_why(plain_view(placed, "zombie", "", absent))
+    if not doubt and _is_overdue(placed, absence.seconds, scheduler):
+        why = f"presumed dead: no worker for {long_duration(absence.seconds)}"
+        view = diagnosed(plain_view(placed, "zombie", why, absent))
+        return view._replace(presumed=True, unproven="nothing shows that it will never join")
+    if absence.has_joined and absence.seconds < grace:
+        return diagnosed(plain_view(placed, "starting", "its worker left, and may be restarting"))
+    return with_cause_as_why(plain_view(placed, "late", _log_in_brief(placed), absent, doubt))
 
 
 def _zombie_doubt(placed: PlacedJob, scheduler: AnsweringScheduler, fatal: bool) -> str:

@@ -60,8 +60,7 @@ class LookSource(Source[Looks]):
             self.wake.set()
 
     def looks(self) -> dict[str, Look]:
-        shared = self.published[1] if self.published else None
-        looks = dict(shared.by_job if shared else {})
+        looks = dict((self.last_value() or _NO_LOOKS).by_job)
         for job_id, look in self._action_looks.items():
             if job_id not in looks or looks[job_id].at < look.at:
                 looks[job_id] = look

@@ -65,6 +65,15 @@ class Source(ABC, Generic[T]):
     def notice_changes(self) -> None:
         """Called before each poll, to `request_reading` on news that costs nothing to get."""
 
+    def last_value(self) -> T | None:
+        """The published value, even if the reading since has failed."""
+        published = self.published
+        return published[1] if published else None
+
+    def good_value(self) -> T | None:
+        published = self.published
+        return published[1] if published and published[0].failure is None else None
+
     def is_asking(self) -> bool:
         return self._lock.locked()
 

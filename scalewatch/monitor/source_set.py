@@ -1,6 +1,7 @@
 """Which sources there are. Each reading can bring new ones, or make old ones needless."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from scalewatch.analysis.assess import Assessor
@@ -10,7 +11,7 @@ from scalewatch.model.addresses import is_ip
 from scalewatch.model.assessment import Assessment, ClusterView, JobView
 from scalewatch.model.launches import Target
 from scalewatch.model.logs import LogFacts
-from scalewatch.model.readings import QueueReading, Readings
+from scalewatch.model.readings import Readings
 from scalewatch.monitor import look_plans
 from scalewatch.monitor.adapters import Adapters
 from scalewatch.monitor.discovery import DiscoverySource, PresenceSource
@@ -115,29 +116,26 @@ class SourceSet:
         return queue.ref.speculative and has_rival and not has_workers
 
     def readings(self) -> Readings:
-        queues: list[QueueReading] = [
-            reading
-            for queue in self.queues.values()
-            if (reading := queue.reading()) and not self.is_ignorable(queue)
-        ]
-        parts = [s.published[1].facts for s in self.logs.values() if s.published and s.published[1]]
+        queues = (queue.reading() for queue in self.queues.values() if not self.is_ignorable(queue))
+        return Readings(
+            queues=tuple(filter(None, queues)),
+            schedulers={key: r for key, s in self.schedulers.items() if (r := s.reading())},
+            logs=self._log_facts(),
+            named=tuple(chain(*(source.last_value() or () for source in self.discoveries))),
+            nodes=tuple(chain(*(source.good_value() or () for source in self.nodes.values()))),
+            tasks=tuple((key, tasks) for key, s in self.tasks.items() if (tasks := s.good_value())),
+            looks=tuple(chain(*(source.looks().items() for source in self.looks.values()))),
+            own_endings=self._own_endings.good_value() or {},
+            host_names=self._host_names.good_value() or {},
+        )
+
+    def _log_facts(self) -> dict[str, LogFacts]:
+        """The same object while no log changes, so that the analysis can keep its work."""
+        parts = [logs.facts for source in self.logs.values() if (logs := source.last_value())]
         if list(map(id, parts)) != list(map(id, self._log_parts)):
             self._log_parts = parts
             self._all_logs = {path: facts for part in parts for path, facts in part.items()}
-        named: list[Target] = [
-            t for s in self.discoveries if s.published for t in s.published[1] or ()
-        ]
-        return Readings(
-            queues=tuple(queues),
-            schedulers={key: r for key, s in self.schedulers.items() if (r := s.reading())},
-            logs=self._all_logs,
-            named=tuple(named),
-            nodes=tuple(node for source in self.nodes.values() for node in _if_good(source) or ()),
-            tasks=tuple((key, tasks) for key, s in self.tasks.items() if (tasks := _if_good(s))),
-            looks=tuple(item for source in self.looks.values() for item in source.looks().items()),
-            own_endings=_if_good(self._own_endings) or {},
-            host_names=_if_good(self._host_names) or {},
-        )
+        return self._all_logs
 
     def follow_readings(self) -> None:
         """Adds a source for each queue found, and for each scheduler and log that its jobs name."""
@@ -163,7 +161,7 @@ class SourceSet:
             self._hurry_queue_of(cluster)
 
     def _follow_presences(self) -> None:
-        found = (s.published[1].queues for s in self.presences if s.published and s.published[1])
+        found = (presence.queues for s in self.presences if (presence := s.last_value()))
         refs = {ref.name: ref for queues in found for ref in queues}
         same = {name: queue for name, queue in self.queues.items() if queue.ref == refs.get(name)}
         self.logs = {name: logs for name, logs in self.logs.items() if name in same}
@@ -244,8 +242,3 @@ def _is_accounted_for(view: JobView) -> bool:
     is_certain = view.match == "exact" or view.expected == 0
     has_all = len(view.workers) >= (view.expected or 0)
     return view.verdict in ("working", "idle") and is_certain and has_all
-
-
-def _if_good(source: Source[S]) -> S | None:
-    published = source.published
-    return published[1] if published and published[0].failure is None else None

@@ -138,8 +138,9 @@ def _only_looks_up(tokens: tuple[Token, ...]) -> bool:
         if token in ("&", "(", ")"):
             return False
         if isinstance(token, str):
-            is_redirection = "<" in token or ">" in token
-            allowed = None if is_redirection else _FILTERS if token == "|" else _LOOKUPS
+            allowed = _FILTERS if token == "|" else _LOOKUPS
+            if "<" in token or ">" in token:  # a file's name follows, not a program's
+                allowed = None
         elif allowed is not None:
             if bare_text(token).rpartition("/")[2] not in allowed:
                 return False

@@ -14,6 +14,23 @@ def with_other_work(
 ) -> Launch:
     """`workers` are among the program's commands. `doubt` is the engine's own objection."""
     own = {id(command) for command in workers}
+    workers = [command for command in program.commands if id(command) in own]
+    before, after = _before_and_after(program, own)
+    if any(command.enclosed for command in workers):
+        after.append("a loop, condition or function round its worker")
+    if not workers:
+        after += [*before, "a command of its own"]
+    to_come = next(iter(after), doubt)
+    return launch._replace(
+        worker_only=not to_come,
+        other_work=to_come,
+        prologue=next(iter(before), ""),
+        steps=tuple(name for command in workers for name in _step_names(command)),
+    )
+
+
+def _before_and_after(program: Program, own: set[int]) -> tuple[list[str], list[str]]:
+    """What is not plain set-up, on each side of the first worker."""
     commands = program.commands
     first = next((at for at, command in enumerate(commands) if id(command) in own), len(commands))
     before = [_name(command) for command in commands[:first]]
@@ -23,17 +40,7 @@ def with_other_work(
             after.append(note.text)
         elif not note.harmless_before:
             before.append(note.text)
-    if any(command.enclosed for command in commands if id(command) in own):
-        after.append("a loop, condition or function round its worker")
-    if not own:
-        after += [*before, "a command of its own"]
-    to_come = next(iter(after), doubt)
-    return launch._replace(
-        worker_only=not to_come,
-        other_work=to_come,
-        prologue=next(iter(before), ""),
-        steps=tuple(name for one in commands if id(one) in own for name in _step_names(one)),
-    )
+    return before, after
 
 
 def _name(command: Command) -> str:

@@ -18,6 +18,7 @@ _CLOSERS = {
     "for": "done", "while": "done", "until": "done", "select": "done",
 }  # fmt: skip
 _PIPES = ("|", "|&")
+_EXPORT_ALL = re.compile(r"-\w?\w?a\w?\w?|allexport")
 _JOINERS = ("then", "elif", "else", "do", "!", "fi", "esac", "done", "}", ")")
 _MOST_RUNNERS = 12
 
@@ -106,43 +107,45 @@ class _Reader:
 
     def _simple_command(self, tokens: list[Token], *, background: bool) -> None:
         words, stdout, stderr = self._redirections(tokens)
-        writes_file = bool(stdout) and not stdout.startswith("/dev/")
         if _is_shell_hook(words):
             return
-        scope, prefix = self._scope, {}
-        count = next((at for at, word in enumerate(words) if not _assigned(word)), len(words))
-        exports = count < len(words) and bare_text(words[count]) == "export"
-        for word in words[:count]:
-            name, value = self._assignment(word)
-            if count == len(words):
-                self._assign(name, value)
-            prefix[name] = value
-        if exports:
-            self._export(words[count + 1 :])
+        variables, words = self._leading_assignments(words)
+        if words and bare_text(words[0]) == "export":
+            self._export(words[1:])
             return
-        fields = [field for word in words[count:] for field in scope.fields(word)]
-        fields = [field for field in fields if field != GUESS]
-        is_piped = self._joined_by in _PIPES
+        fields = [field for word in words for field in self._scope.fields(word) if field != GUESS]
+        writes_file = bool(stdout) and not stdout.startswith("/dev/")
         if fields == ["exec"]:
             self._outer = self._outer._replace(stderr=stderr)
-        elif fields[:1] == ["trap"]:
-            self._transcript.note("a trap", lasting=True)
-        elif is_piped and fields[:1] in (["tee"], ["/usr/bin/tee"]):
-            return
-        elif not fields or self._builtin(fields, writes_file=writes_file):
+        elif not fields or self._is_no_program(fields, writes_file=writes_file):
             if writes_file:  # such as a mark that another job waits for
                 self._transcript.note("writing a file", harmless_before=True)
         else:
-            self._transcript.spend(100 + len(scope.exported))
-            command = self._outer._replace(
-                words=tuple(fields),
-                env={**scope.exported, **prefix},
-                stderr=stderr,
-                background=background or is_piped or self._outer.background,
-                copies=self._outer.copies if self._is_certain else None,
-                enclosed=self._outer.enclosed or bool(self._closers),
-            )
-            self.run(command, writes_file=writes_file)
+            command = self._command(fields, variables, background=background)
+            self.run(command._replace(stderr=stderr), writes_file=writes_file)
+
+    def _leading_assignments(self, words: list[Word]) -> tuple[dict[str, str], list[Word]]:
+        """`A=1 B=2`, and the words after them. With no such words, they set the shell's own."""
+        count = next((at for at, word in enumerate(words) if not _assigned(word)), len(words))
+        variables = {}
+        for word in words[:count]:
+            name, value = self._assignment(word)
+            variables[name] = value
+            if count == len(words):
+                self._assign(name, value)
+        return variables, words[count:]
+
+    def _command(
+        self, fields: list[str], variables: dict[str, str], *, background: bool
+    ) -> Command:
+        self._transcript.spend(100 + len(self._scope.exported))
+        return self._outer._replace(
+            words=tuple(fields),
+            env={**self._scope.exported, **variables},
+            background=background or self._joined_by in _PIPES or self._outer.background,
+            copies=self._outer.copies if self._is_certain else None,
+            enclosed=self._outer.enclosed or bool(self._closers),
+        )
 
     def _redirections(self, tokens: list[Token]) -> tuple[list[Word], str, str]:
         """The words, and the files that standard output and standard error are sent to."""
@@ -186,28 +189,48 @@ class _Reader:
             if equals or name in self._scope.values:
                 self._assign(name, value if equals else self._scope.values[name], export=True)
 
-    def _builtin(self, words: list[str], *, writes_file: bool) -> bool:
+    def _is_no_program(self, words: list[str], *, writes_file: bool) -> bool:
         """Applies what the command does to the shell, and says whether that is all it does."""
         program, arguments = words[0], words[1:]
+        if program == "trap":
+            self._transcript.note("a trap", lasting=True)
+            return True
+        if program in ("tee", "/usr/bin/tee"):
+            return self._joined_by in _PIPES
         if program == "cd":
-            named = next((word for word in arguments if word[:1] != "-"), UNKNOWABLE)
-            folder = self._outer.path(named if arguments else "${HOME}")
-            folder = folder if self._is_certain else UNKNOWABLE
-            self._transcript.spend(len(folder))
-            self._outer = self._outer._replace(folder=folder)
-            self._assign("PWD", folder if folder.startswith(("/", "${")) else f"${{PWD}}/{folder}")
-        elif program in ("source", ".") and not is_start_up_file("".join(arguments[:1])):
+            self._change_folder(arguments)
+        elif program in ("source", "."):
+            self._source("".join(arguments[:1]))
+        else:
+            self._change_variables(program, arguments)
+        return program in ("for", "select", "case") or is_set_up(words, writes_file=writes_file)
+
+    def _change_folder(self, arguments: list[str]) -> None:
+        named = next((word for word in arguments if word[:1] != "-"), UNKNOWABLE)
+        folder = self._outer.path(named if arguments else "${HOME}")
+        folder = folder if self._is_certain else UNKNOWABLE
+        self._transcript.spend(len(folder))
+        self._outer = self._outer._replace(folder=folder)
+        self._assign("PWD", folder if folder.startswith(("/", "${")) else f"${{PWD}}/{folder}")
+
+    def _source(self, path: str) -> None:
+        if not is_start_up_file(path):
             self._scope.forget()
             self._transcript.note("a sourced script")
-        elif program == "shift" or (program == "set" and "--" in arguments):
-            known = program == "set" and self._is_certain
-            self._scope.arguments = arguments[arguments.index("--") + 1 :] if known else None
-        elif program == "set" and any(re.fullmatch(r"-\w?\w?a\w?\w?|allexport", a) for a in words):
+
+    def _change_variables(self, program: str, arguments: list[str]) -> None:
+        if program == "shift":
+            self._scope.arguments = None
+        elif program == "set" and "--" in arguments:
+            given = arguments[arguments.index("--") + 1 :]
+            self._scope.arguments = given if self._is_certain else None
+        elif program == "set" and any(map(_EXPORT_ALL.fullmatch, arguments)):
             self._scope.export_all = True
-        elif program in ("unset", "read", "for", "select", "local", "declare", "readonly"):
-            for name in arguments[:1] if program in ("for", "select") else arguments:
+        elif program in ("for", "select") and arguments:
+            self._assign(arguments[0], UNKNOWABLE)
+        elif program in ("unset", "read", "local", "declare", "readonly"):
+            for name in arguments:
                 self._assign(name.partition("=")[0], "" if program == "unset" else UNKNOWABLE)
-        return program in ("for", "select", "case") or is_set_up(words, writes_file=writes_file)
 
     def run(self, command: Command, *, writes_file: bool = False) -> None:
         """Records the command, or whatever its runners and shells start."""

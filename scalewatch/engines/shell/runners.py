@@ -80,43 +80,50 @@ def unwrap(command: Command) -> tuple[Command, str] | None:
     runner = _RUNNERS.get(name)
     if runner is None:
         return None
-    words = list(command.words[1:])
-    if runner.verbs:
-        words = read_options(words, lambda _: False, stop_early=True)[1]
-        if not words or words.pop(0) not in runner.verbs:
-            return None
-    if runner is _MPI:
-        words = _without_pairs(words)
-    options, words = read_options(words, runner.valued.split().__contains__, stop_early=True)
-    words = words[runner.operands :]
-    words = words[1:] if words[:1] == ["--"] else words
+    options, words = _split(runner, list(command.words[1:]))
     settings = [value for option, value in options if option in ("--env", "-e", "-x")]
     if name == "env":
         count = next((at for at, word in enumerate(words) if not ASSIGNMENT.match(word)), 0)
         settings, words = words[:count], words[count:]
     if not words:
         return None
-    pairs = {key: value for key, equals, value in (s.partition("=") for s in settings) if equals}
+    variables = dict(setting.split("=", 1) for setting in settings if "=" in setting)
     inner = command._replace(
         words=tuple(words),
-        env={**command.env, **pairs} if pairs else command.env,
+        env={**command.env, **variables} if variables else command.env,
         runners=(*command.runners, name),
     )
-    if runner is not _SRUN and runner is not _MPI:
-        return inner, ""
-    given = dict(options)
-    copies, per = _srun_copies(given) if runner is _SRUN else _mpi_copies(given)
-    several = ":" in words or "--multi-prog" in given
-    if several or (command.copies, command.per) != (1, "job"):
+    if runner is _SRUN or runner is _MPI:
+        return _in_parallel(inner, dict(options))
+    return inner, ""
+
+
+def _split(runner: _Runner, words: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """The runner's own options, and the command that it runs, if any."""
+    if runner.verbs:
+        words = read_options(words, lambda _: False, stop_early=True)[1]
+        if not words or words.pop(0) not in runner.verbs:
+            return [], []
+    if runner is _MPI:
+        words = _without_pairs(words)
+    options, words = read_options(words, runner.valued.split().__contains__, stop_early=True)
+    words = words[runner.operands :]
+    return options, words[1:] if words[:1] == ["--"] else words
+
+
+def _in_parallel(inner: Command, given: dict[str, str]) -> tuple[Command, str]:
+    name = inner.runners[-1]
+    copies, per = _srun_copies(given) if name == "srun" else _mpi_copies(given)
+    has_several_programs = ":" in inner.words or "--multi-prog" in given
+    if has_several_programs or (inner.copies, inner.per) != (1, "job"):
         copies = None
-    if runner is _SRUN:
-        log = _first(given, "-e --error -o --output")
-        folder = _first(given, "-D --chdir")
+    inner = inner._replace(copies=copies, per=per)
+    if name == "srun":
+        log, folder = _first(given, "-e --error -o --output"), _first(given, "-D --chdir")
         inner = inner._replace(
             stderr=log or inner.stderr, folder=inner.path(folder) or inner.folder
         )
-    inner = inner._replace(copies=copies, per=per)
-    if several:
+    if has_several_programs:
         return inner, f"several programs under {name}"
     return inner, "an epilog" if given.keys() & {"--epilog", "--task-epilog"} else ""
 

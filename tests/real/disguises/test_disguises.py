@@ -161,9 +161,12 @@ def test_no_working_job_is_taken_and_every_dead_one_is(slurm, user, notebook):
     assert among(dead, slurm.jobs()) == []
 
     guard = user.spawn("scalewatch", "guard", "--idle", "1s", "--clean", *HASTY, *QUICK)
-    until(
-        lambda: among(idle, slurm.jobs()), 240, "the idle jobs to go", accept=lambda left: not left
-    )
+
+    def idle_jobs_have_gone():
+        assert among(idle, slurm.jobs()) == [], guard.log.read_text()
+        return True
+
+    until(idle_jobs_have_gone, 90, "the idle jobs to go")
     guard.terminate()
     guard.wait()
     user.scalewatch("guard", "--idle", "1s", "--clean", "--for", "20s", *HASTY, timeout=300)

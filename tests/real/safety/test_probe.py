@@ -18,12 +18,12 @@ from tests.real.safety.needs import OLD_PYTHONS
 from tests.real.slurm_dask.scenes import HASTY, WORKER, hold_the_gil, wait_for_gate
 
 
+def command_lines():
+    return [process.info["cmdline"] or [] for process in psutil.process_iter(["cmdline"])]
+
+
 def probes():
-    found = []
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error):
-            found += [process] if process.cmdline()[-1:] == [script.MARK] else []
-    return found
+    return [words for words in command_lines() if words[-1:] == [script.MARK]]
 
 
 def action_log(user):
@@ -66,7 +66,7 @@ def test_cleaning_100_jobs_on_two_nodes_starts_two_steps(slurm, user, notebook):
         flags = ("--array=1-50", f"--nodelist={node}")
         slurm.sbatch(user, f"{header}\nsleep 900\n{worker}", *flags)
     until(lambda: list(slurm.jobs().values()) == ["RUNNING"] * 100, 120, "100 jobs to run")
-    until(lambda: sum(p.name() == "sleep" for p in psutil.process_iter()) >= 100, what="scripts")
+    until(lambda: command_lines().count(["sleep", "900"]) == 100, what="scripts")
     session.kill()
     steps = slurm.steps_started()
 
@@ -170,7 +170,7 @@ def test_when_it_cannot_run_doctor_says_so_and_the_rules_fall_back(
         assert (verdicts[running], verdicts[queued]) == ("unknown", "queued")
         assert clean(user.on("login1"), "--yes")["cancelled"] == [running, queued]
     assert said in str(action_log(user))
-    assert not [one for one in psutil.process_iter() if one.cmdline() == ["sleep", "600"]]
+    assert ["sleep", "600"] not in command_lines()
 
 
 @pytest.mark.parametrize("how", ["--no-probe", "--read-only", "site"])

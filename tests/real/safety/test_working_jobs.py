@@ -153,7 +153,7 @@ def test_a_prologues_missing_command_is_not_the_workers_last_words(slurm, user, 
 
 def test_guard_gives_a_restarting_scheduler_the_grace(slurm, user, on_login1, notebook):
     session = notebook(PLAIN_SCHEDULER, scheduler_port=18787)
-    job = slurm.sbatch(user, f"{WORKER} {session.address} {SMALL}", "--hold")
+    job = slurm.sbatch(user, f"{WORKER} {session.address} {SMALL}", "--hold", "--job-name=workers")
     guards = [on_login1.spawn("scalewatch", "guard", "--clean", *QUICK, *mode) for mode in MODES]
     for guard in guards:
         until(guard.log.read_text, what="a report", accept=lambda said: "registered 0" in said)
