@@ -1,11 +1,12 @@
 """Regenerates screenshots/ from the running app, in tmux: `python3 -m tests.screenshots [NAME...]`.
 
-Needs root, for the sealed namespace. The demo is live; the five situations are replayed readings.
+Needs root, for the sealed namespace. The demo is live; the other situations are replayed readings.
 """
 
 import os
 import subprocess
 import sys
+import time
 
 from tests.lab import install
 
@@ -13,16 +14,19 @@ REPLAY = ("python", "-m", "tests.screens.replayed")
 DEMO = ("scalewatch", "demo")
 # name: command, size, what to wait for, then keys and what to wait for after them
 SHOTS = {
+    "wide": ((*REPLAY, "working-day"), (150, 42), "zombie", [], "has been closed"),
+    "wide-light": ((*REPLAY, "working-day"), (150, 42), "zombie", [], "has been closed"),
+    "theme": ((*REPLAY, "clock-skew"), (150, 42), "JOB", [], "Nanny"),
     "demo": (DEMO, (96, 24), "c clean 2", [], "1 late"),
     "demo-clean": (DEMO, (96, 24), "c clean 2", ["c"], "Cancelling 2"),
-    "demo-details": (DEMO, (96, 30), "c clean 2", ["Enter"], "│"),
-    "slow-join": ((*REPLAY, "slow-join"), (96, 24), "49 of 100", [], "arriving"),
+    "demo-details": (DEMO, (96, 30), "c clean 2", ["Enter"], "› "),
+    "slow-join": ((*REPLAY, "slow-join"), (80, 24), "49 of 100", [], "arriving"),
     "clock-skew": ((*REPLAY, "clock-skew"), (96, 26), "JOB", [], "clock"),
-    "clock-skew-timeline": ((*REPLAY, "clock-skew"), (96, 16), "JOB", ["e"], "exits"),
-    "orphan-pod": ((*REPLAY, "orphan-pod"), (96, 18), "JOB", [], "9 days"),
+    "clock-skew-timeline": ((*REPLAY, "clock-skew"), (96, 18), "JOB", ["e"], "exits in"),
+    "orphan-pod": ((*REPLAY, "orphan-pod"), (96, 22), "JOB", [], "9 days"),
     "stagger": ((*REPLAY, "stagger"), (96, 24), "JOB", [], "free CPUs"),
-    "stagger-tasks": ((*REPLAY, "stagger"), (96, 24), "JOB", ["T"], "waiting"),
-    "idle-deadlock": ((*REPLAY, "idle-deadlock"), (96, 18), "JOB", [], "blocks"),
+    "stagger-tasks": ((*REPLAY, "stagger"), (96, 24), "JOB", ["T"], "all nodes"),
+    "idle-deadlock": ((*REPLAY, "idle-deadlock"), (96, 22), "JOB", [], "blocks"),
     "small-light": ((*REPLAY, "slow-join"), (40, 8), "49 of 100", [], "arriving"),
 }
 
@@ -35,18 +39,21 @@ def shoot(name):
     command, (columns, rows), ready, keys, wanted = SHOTS[name]
     with User() as user:
         env = {"PYTHONPATH": install.SEALED_CHECKOUT, "TMPDIR": "/tmp"}
+        if name == "theme":
+            user.write(".config/scalewatch/theme", "tokyo-night")
         pane = Pane(user, *command, columns=columns, rows=rows, env=env)
         pane.wait_for(ready)
         if keys:
             pane.press(*keys)
         pane.wait_for(wanted, seconds=20)
+        time.sleep(1)  # a frame may arrive in parts
         capture = pane.tmux("capture-pane", "-p", "-e", "-N")
     drawing = picture.svg(
         capture, columns, rows, picture.LIGHT if "light" in name else picture.DARK
     )
     target = f"screenshots/{name}.png"
     png = subprocess.check_output(["rsvg-convert"], input=drawing.encode())
-    subprocess.run(["pngquant", "--nofs", "-f", "-o", target, "64", "-"], input=png, check=True)
+    subprocess.run(["pngquant", "--nofs", "-f", "-o", target, "128", "-"], input=png, check=True)
     print(target)
 
 

@@ -5,12 +5,16 @@
 `scalewatch.tcss`.
 """
 
+import gc
+import threading
 from typing import TYPE_CHECKING
 
 from scalewatch.ui.saved_theme import SavedTheme
 
 if TYPE_CHECKING:
     from scalewatch.monitor.monitor import Monitor
+
+_START_UP_SECONDS = 3.0
 
 
 def run(monitor: "Monitor", *, label: str = "", theme_folder: str | None = None) -> int:
@@ -19,7 +23,16 @@ def run(monitor: "Monitor", *, label: str = "", theme_folder: str | None = None)
     `label` is shown in the top bar. The chosen theme is kept in `theme_folder`, which is by
     default the user's settings folder.
     """
+    _pause_collector()
     saved_theme = SavedTheme(theme_folder)  # first, so that it is read while Textual loads
     from scalewatch.ui.app import ScalewatchApp
 
     return ScalewatchApp(monitor, saved_theme, label).run_to_the_end()
+
+
+def _pause_collector() -> None:
+    """Starting up makes many objects and almost no garbage; each pass over them takes 10 ms."""
+    gc.disable()
+    resume = threading.Timer(_START_UP_SECONDS, gc.enable)
+    resume.daemon = True
+    resume.start()

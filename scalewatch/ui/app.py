@@ -10,6 +10,7 @@ from textual import events
 from textual.app import SystemCommand
 from textual.filter import LineFilter
 from textual.screen import Screen
+from textual.theme import ThemeProvider
 
 from scalewatch.monitor.monitor import Monitor
 from scalewatch.ui import layouts
@@ -18,6 +19,7 @@ from scalewatch.ui.dashboard.keys import EVERYWHERE
 from scalewatch.ui.dashboard.screen import Dashboard
 from scalewatch.ui.filters import ForTerminal, lacks_colour, lacks_unicode
 from scalewatch.ui.keys import bindings
+from scalewatch.ui.palette import Palette
 from scalewatch.ui.saved_theme import SavedTheme
 from scalewatch.ui.session import Session
 from scalewatch.ui.sheets.sheet import Sheet
@@ -26,7 +28,7 @@ from scalewatch.ui.theme import TERMINAL_THEME, VARIABLE_DEFAULTS
 from scalewatch.ui.widgets.entry import Entry
 
 CRASHED = 70  # EX_SOFTWARE
-_AGEING_SECONDS = 10.0  # ages move on even when no source answers
+_AGEING_SECONDS = 10.0  # between the redraws that move ages and charts on
 _SAVING_SECONDS = 0.5
 
 
@@ -35,6 +37,7 @@ class ScalewatchApp(TerminalApp, inherit_bindings=False):
     BINDINGS = bindings(EVERYWHERE)
     AUTO_FOCUS = None  # keys go to the screen, unless an entry is open
     ALLOW_SELECT = False
+    ENABLE_COMMAND_PALETTE = False  # its key is in the dashboard's table, so no sheet is covered
     HORIZONTAL_BREAKPOINTS = layouts.BY_WIDTH
     VERTICAL_BREAKPOINTS = layouts.BY_HEIGHT
 
@@ -108,6 +111,10 @@ class ScalewatchApp(TerminalApp, inherit_bindings=False):
     def action_redraw(self) -> None:
         self.screen.refresh()
 
+    async def _choose_theme(self) -> None:
+        if isinstance(self.screen, Dashboard):
+            await self.push_screen(Palette([ThemeProvider], placeholder="Search for themes…"))
+
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         """What the command palette offers."""
         if isinstance(screen, Dashboard):
@@ -115,12 +122,7 @@ class ScalewatchApp(TerminalApp, inherit_bindings=False):
                 run = partial(screen.run_command, key.action)
                 yield SystemCommand(key.label.capitalize(), f"{key.spelling}  {key.help}", run)
         if self.has_colour:
-            yield SystemCommand("Theme", "choose other colours, and keep them", self.search_themes)
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "command_palette":
-            return isinstance(self.screen, Dashboard) and self.focused is None
-        return True
+            yield SystemCommand("Theme", "choose other colours, and keep them", self._choose_theme)
 
     def get_theme_variable_defaults(self) -> dict[str, str]:
         return VARIABLE_DEFAULTS

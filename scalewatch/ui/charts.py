@@ -10,6 +10,7 @@ from scalewatch.ui.theme import BAD, GOOD, JOBS, ODD, WARNING
 
 FULL, QUEUED, MISSING, NOTHING, UNKNOWN = "█", "░", "▒", "─", "·"
 _BLOCKS = "▁▂▃▄▅▆"  # stops short of the line above
+_SLIM = str.maketrans({FULL: "━", QUEUED: "┄", MISSING: "┄"})
 _DOTS = " ⣀⣤⣶⣿"
 
 
@@ -35,6 +36,11 @@ def workers_bar(cluster: ClusterView, width: int) -> Content:
         return text(UNKNOWN * width, ODD)
     missing = (MISSING, shortfall_style(cluster))
     return bar(cluster.workers_registered, cluster.workers_expected or 0, width, GOOD, missing)
+
+
+def slim(full_bar: Content) -> Content:
+    """For a bar in a list, where full blocks would merge with those of the next row."""
+    return Content(full_bar.plain.translate(_SLIM), list(full_bar.spans))
 
 
 def shortfall_style(cluster: ClusterView) -> str:

@@ -11,7 +11,7 @@ from scalewatch.ui.dashboard.job_rows import state_word
 from scalewatch.ui.dashboard.job_table import seconds_left, why_now
 from scalewatch.ui.session import Session
 from scalewatch.ui.text import at_most, paragraph, text
-from scalewatch.ui.theme import ACCENT, STATE_STYLES, WARNING
+from scalewatch.ui.theme import ACCENT, BAD, STATE_STYLES, WARNING
 
 LABEL_WIDTH = 10
 _MOST_WORKERS = 12
@@ -108,8 +108,13 @@ class LogTail:
         )
 
 
-def log_rows(line: str, width: int, lead: Content, style: str = "") -> list[Content]:
-    return at_most(_MOST_ROWS_A_LINE, paragraph(line, width, style, lead))
+def log_rows(line: str, quoted: Sequence[str], width: int) -> list[Content]:
+    """One line of a log, wrapped, and marked if it is among the `quoted_lines`."""
+    if any(start in line for start in quoted):
+        rows = paragraph(line, width, BAD, text("› ", BAD))
+    else:
+        rows = paragraph(line, width, lead=text("· ", "dim"))
+    return at_most(_MOST_ROWS_A_LINE, rows)
 
 
 def quoted_lines(view: JobView) -> list[str]:

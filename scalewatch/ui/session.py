@@ -4,6 +4,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from textual.app import App
@@ -18,6 +19,7 @@ from scalewatch.ui.theme import ALARM, GOOD, WARNING
 
 T = TypeVar("T")
 _FINISH_SECONDS = 2.0
+_GIST_OF_A_JOB = attrgetter("job", "verdict", "why", "cleanable", "releasable", "seen_inside")
 
 
 class Message(NamedTuple):
@@ -41,6 +43,7 @@ class Session:
         self._app = app
         self._action_thread: threading.Thread | None = None
         self._received_at = time.time()
+        self._shown_gist: list[object] = []
         self._alarms: set[tuple[str, str]] | None = None
 
     def start(self) -> None:
@@ -136,7 +139,28 @@ class Session:
             if self._alarms is not None and alarms - self._alarms:
                 self._app.bell()
             self._alarms = alarms
-        self.changed()
+        if (gist := self._gist()) != self._shown_gist:
+            self._shown_gist = gist
+            self.changed()
+
+    def _gist(self) -> list[object]:
+        """What must be shown as soon as it changes.
+
+        A scheduler answers every 3 s, and mostly only ages and charts have moved. Those, and
+        anything else that is not listed here, wait for the app's next regular redraw.
+        """
+        assessment = self.assessment
+        gist: list[object] = [assessment.settled, assessment.findings, assessment.other_jobs]
+        gist += (assessment.notes, assessment.looked_for, self.enforcer.failure)
+        gist += ((one.name, one.ok, one.pending, one.error) for one in assessment.sources)
+        for cluster in assessment.clusters:
+            gist += (cluster.id, cluster.name, cluster.scheduler, cluster.sentence, cluster.counts)
+            gist += (cluster.workers_registered, cluster.worker_events[-1:])
+            gist += (self.enforcer.describe(cluster), cluster.snapshot and cluster.snapshot.notes)
+            # Any one of the waiting jobs tells of a new reading of their queue.
+            waiting = cluster.jobs[-len(cluster.ended) - 1 :][:1]
+            gist += map(_GIST_OF_A_JOB, (*cluster.live, *waiting, *cluster.ended))
+        return gist
 
     def _dead_jobs(self) -> Iterator[JobView]:
         """Orphans and zombies come first in a cluster, so the rest are never looked at."""

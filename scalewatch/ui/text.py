@@ -78,4 +78,4 @@ def verbatim(words: str, width: int, style: str = "") -> list[Content]:
 def at_most(count: int, lines: list[Content]) -> list[Content]:
     if len(lines) <= count:
         return lines
-    return [*lines[: count - 1], lines[count - 1] + "…"]
+    return [*lines[: count - 1], lines[count - 1] + " …"]

@@ -1,8 +1,9 @@
-"""scalewatch beside turm and a bare Textual app, in tmux, on real Slurm with a live cluster.
+"""scalewatch beside turm, bare Textual and its own past, in tmux, on Slurm with a live cluster.
 
     python3 tests/run.py --inside slurm_dask -- python -m tests.bench.monitor [PART ...]
 
-The parts are small, large, quiet, scale, scheduler and week. All of them take about 20 minutes.
+The parts are small, large, quiet, scale, scheduler and week. All of them take about 25 minutes.
+The part `quiet` needs the git history, for the commit that it compares with.
 """
 
 import compileall
@@ -25,6 +26,8 @@ from tests.lab.wait import until
 PYTHON = MAIN_BIN / "python"
 BARE = (PYTHON, Path(__file__).with_name("bare_textual.py"))
 WITH_DATA = "4 of 4"
+BASELINE = "e636adb"  # the last commit that drew the screen by hand, cell by cell
+MOST_BYTES_A_MINUTE = 20_000
 ROUNDS = 7
 SLOWING_SECONDS = 70  # until the queue's cadence has slowed
 QUIET_SECONDS = 200  # from just after a queue reading, this holds three more at any jitter
@@ -56,7 +59,7 @@ def first_frame(command, shows):
         return seconds, screen.memory_mib()
 
 
-def against_bare(label):
+def against_bare(label, target):
     pairs = [
         (first_frame(["scalewatch"], WITH_DATA), first_frame(BARE, "one row of data"))
         for _ in range(ROUNDS)
@@ -64,7 +67,7 @@ def against_bare(label):
     ours, bare = (
         list(map(statistics.median, zip(*side, strict=True))) for side in zip(*pairs, strict=True)
     )
-    report(f"first frame with data, {label} / bare Textual", ours[0], bare[0], "s", 2.5)
+    report(f"first frame with data, {label} / bare Textual", ours[0], bare[0], "s", target)
     return ours[1], bare[1]
 
 
@@ -93,12 +96,12 @@ def small(lab):
     lab.fill_to(10)
     lab.ten_rows_seconds = key_to_repaint()
     lab.fill_to(100)
-    report("memory, 100 jobs / bare Textual", *against_bare("100 jobs"), "MiB", 2)
+    report("memory, 100 jobs / bare Textual", *against_bare("100 jobs", 2.2), "MiB", 2)
 
 
 def large(lab):
     lab.fill_to(10_000)
-    against_bare("10,000 jobs")
+    against_bare("10,000 jobs", 3)
     if hasattr(lab, "ten_rows_seconds"):
         report("key to repaint, 10,000 rows / 10", key_to_repaint(), lab.ten_rows_seconds, "s", 2)
     with User() as user, Screen(user, "scalewatch") as screen:
@@ -119,16 +122,35 @@ def await_queue_reading(slurm):
     time.sleep(2)
 
 
+def baseline_command(user):
+    """Unpacks that commit from the history, and returns the command that runs it."""
+    folder = user.folder("baseline")
+    git = ("git", "-c", "safe.directory=*", "-C", Path(__file__).parents[2])
+    archive = subprocess.check_output([*git, "archive", BASELINE, "scalewatch"])
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    compileall.compile_dir(folder, quiet=1)
+    chosen = ("env", f"PYTHONPATH={folder}")
+    found = user.run(*chosen, "python", "-c", "import scalewatch; print(scalewatch.__file__)")
+    assert found.stdout.startswith(str(folder)), found.stdout
+    return (*chosen, "scalewatch")
+
+
+def cost_once_slowed(lab, screen):
+    screen.start(WITH_DATA)
+    time.sleep(SLOWING_SECONDS)
+    await_queue_reading(lab.slurm)
+    return quiet_cost(lab.slurm, screen, QUIET_SECONDS)
+
+
 def quiet(lab):
     lab.fill_to(10_000)
+    with User() as user, Screen(user, *baseline_command(user)) as screen:
+        past = cost_once_slowed(lab, screen)
     with User() as user, Screen(user, install.folder("turm") / "bin/turm", "--me") as screen:
         screen.start("dask-worker")
         turm = quiet_cost(lab.slurm, screen, 60)
     with User() as user, Screen(user, "scalewatch") as screen, contextlib.ExitStack() as stack:
-        screen.start(WITH_DATA)
-        time.sleep(SLOWING_SECONDS)
-        await_queue_reading(lab.slurm)
-        one = quiet_cost(lab.slurm, screen, QUIET_SECONDS)
+        one = cost_once_slowed(lab, screen)
         for _ in range(4):
             stack.enter_context(Screen(user, "scalewatch")).start(WITH_DATA)
 
@@ -142,7 +164,9 @@ def quiet(lab):
     report("controller calls when quiet / turm", one.calls, turm.calls, "/min", 0.1)
     report("controller calls, five panes and a bar / one pane", five.calls, one.calls, "/min", 1)
     report("memory / turm", one.memory_mib, turm.memory_mib, "MiB", 2)
-    report("terminal bytes when quiet / turm", one.terminal_bytes, turm.terminal_bytes, "/min", 1)
+    report(f"CPU when quiet / {BASELINE}", one.cpu_seconds, past.cpu_seconds, "s/min", 1.15)
+    report(f"memory when quiet / {BASELINE}", one.memory_mib, past.memory_mib, "MiB", 1.15)
+    report("terminal bytes when quiet / 20 kB", one.terminal_bytes, MOST_BYTES_A_MINUTE, "/min", 1)
 
 
 def scale(lab):

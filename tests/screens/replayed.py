@@ -23,6 +23,12 @@ class ReplayedMonitor(Monitor):
         for callback in self._subscribers:
             callback(self.assessment)
 
+    def look_at(self, job_ids):
+        return self.assessment
+
+    def look_at_doubtful(self):
+        return self.assessment
+
     def read_log(self, view):
         if view.job.id in self.logs:
             return list(self.logs[view.job.id])

@@ -1,4 +1,4 @@
-"""The five situations that scalewatch exists for, as readings put through the real analysis."""
+"""The situations that scalewatch exists for, as readings put through the real analysis."""
 
 import random
 import time
@@ -7,8 +7,8 @@ from scalewatch.analysis.causes import read_facts
 from scalewatch.model.jobs import Node, QueueRef
 from scalewatch.model.launches import Launch
 from scalewatch.model.logs import LogText
-from scalewatch.model.workers import Capacity, Demand, Task, TaskSample, Worker
-from tests.builders import Replay, changed, job, launch, worker
+from scalewatch.model.workers import Capacity, Demand, Departure, Task, TaskSample, Worker
+from tests.builders import ADDRESS, Replay, changed, job, launch, worker
 
 GIB = 2**30
 NOT_YET_VALID = (
@@ -180,7 +180,44 @@ def idle_deadlock():
     return replay
 
 
+def working_day():
+    """Three clusters. The largest has grown in steps, been scaled down a little, and lost a job."""
+    replay = Replay()
+    began, clusters = replay.now, {"era5": ADDRESS, "regrid": "tcp://192.0.2.1:40417"}
+    clusters["train"] = "tcp://192.0.2.2:38211"
+    # id: its cluster, the minute it starts, and the minute it is scaled down
+    plans = {4400 + n: ("era5", 1 + n // 6 * 3, 34 if n % 5 == 4 else 99) for n in range(48)}
+    plans |= {4448 + n: ("era5", 36 + n, 99) for n in range(12)}
+    plans |= {4500 + n: ("regrid", 10, 99) for n in range(8)}
+    plans |= {4600 + n: ("train", 25, 99) for n in range(4)}
+    lost, late, idle = 4412, (4448, 4449), (4421, 4433, 4437)
+    for minute in range(1, 42):
+        replay.wait(60)
+        jobs, workers = [], {name: [] for name in clusters}
+        for n, (name, start, end) in plans.items():
+            ran = replay.now - began - start * 60
+            size = {"name": name, "cpus": 8, "memory_bytes": 32 * GIB, "partition": "compute"}
+            how = launch(n, address=clusters[name])
+            if ran < 0 and minute > 30:
+                jobs.append((job(n, "queued", reason="waiting its turn", **size), how))
+            elif ran >= 0 and minute < end:
+                times = {"run_seconds": ran + 30, "left_seconds": 7200 - ran}
+                jobs.append((job(n, hosts=(f"n{n % 23 + 1:02}",), **size, **times), how))
+                if ran >= 60 and n not in late and not (n == lost and minute > 28):
+                    busy = n not in idle or minute < 37
+                    ip = f"192.0.2.{n % 23 + 101}"
+                    workers[name].append(worker(n, ip=ip, age_seconds=ran - n % 50, busy=busy))
+        replay.queue(jobs)
+        for name, address in clusters.items():
+            gone = [n for n, (of, _, end) in plans.items() if (of, end) == (name, minute)]
+            left = tuple(Departure(worker(n).address, 20, f"w-{n}", planned=True) for n in gone)
+            replay.scheduler(workers[name], address=address, departures=left)
+    replay.logs = {f"{n}.log": facts("") for n in late} | {f"{lost}.log": facts(LOST)}
+    return replay
+
+
 SITUATIONS = {
+    "working-day": working_day,
     "slow-join": slow_join,
     "clock-skew": clock_skew,
     "orphan-pod": orphan_pod,

@@ -1,5 +1,6 @@
 """One line for each cluster, when there are several."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from textual.content import Content
@@ -7,12 +8,15 @@ from textual.message import Message
 
 from scalewatch.model.assessment import ClusterView
 from scalewatch.model.sentences import jobs_figure, workers_figure
+from scalewatch.ui.charts import jobs_bar, slim, workers_bar
 from scalewatch.ui.dashboard.cluster_panel import state_counts
 from scalewatch.ui.dashboard.selection import Selection, is_finished, name_of
-from scalewatch.ui.text import BLANK, keep_end, text
+from scalewatch.ui.text import BLANK, text
 from scalewatch.ui.theme import ALARM, ASIDE, KEY, STATE_STYLES
 from scalewatch.ui.widgets.panel import set_titles
 from scalewatch.ui.widgets.table import Column, Table
+
+_BAR_WIDTH = 8
 
 
 class ClusterRow(NamedTuple):
@@ -37,6 +41,10 @@ def _figure(row: ClusterRow, label: str, figure: str) -> Content:
     return BLANK if is_finished(row.cluster) else text(f"{label} ", "dim") + text(figure)
 
 
+def _bar(row: ClusterRow, draw: Callable[[ClusterView, int], Content]) -> Content:
+    return BLANK if is_finished(row.cluster) else slim(draw(row.cluster, _BAR_WIDTH))
+
+
 def _worst(row: ClusterRow) -> Content:
     if is_finished(row.cluster):
         return text("finished", "dim")
@@ -49,10 +57,12 @@ def _worst(row: ClusterRow) -> Content:
 
 COLUMNS: tuple[Column[ClusterRow], ...] = (
     Column("name", _name, most_share=0.36),
-    Column("address", _address, from_width=60, most_share=0.2, fit=keep_end),
+    Column("jobs bar", lambda row: _bar(row, jobs_bar), from_width=96),
     Column("jobs", lambda row: _figure(row, "jobs", jobs_figure(row.cluster)), from_width=76),
+    Column("workers bar", lambda row: _bar(row, workers_bar), from_width=96),
     Column("workers", lambda row: _figure(row, "workers", workers_figure(row.cluster))),
     Column("worst", _worst),
+    Column("address", _address, from_width=60),
 )
 
 
@@ -91,6 +101,7 @@ class ClusterTable(Table[ClusterRow]):
         return line  # the mark is enough; the bar belongs to the list of jobs
 
     def redraw(self) -> None:
+        self.set_class(self.row_count() < 2, "-needless")
         set_titles(self, text("Clusters") + text(f"  {self.row_count():,}", ASIDE))
         super().redraw()
 

@@ -35,13 +35,12 @@ CHOOSING = (
 )
 
 HELP = Key("question_mark", "help", "help", "the keys, and what the verdicts mean")
-PALETTE = Key("colon", "app.command_palette", "commands", "search the commands and themes")
+PALETTE = Key("colon,ctrl+p", "palette", "commands", "search the commands and themes")
 QUIT = Key("q", "app.quit", "quit", "leave scalewatch")
 GENERAL = (HELP, PALETTE, QUIT)
 
 # These belong to the app, and work on every screen.
 EVERYWHERE = (
-    Key("ctrl+p", "command_palette", help="the same as :"),
     Key("ctrl+c", "quit", help="quit from anywhere"),
     Key("ctrl+z", "suspend_process", help="suspend"),
     Key("ctrl+l", "redraw", help="redraw"),

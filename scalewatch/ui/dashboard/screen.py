@@ -18,6 +18,7 @@ from scalewatch.ui.dashboard.top_bar import Problems, TopBar
 from scalewatch.ui.dashboard.welcome import Welcome
 from scalewatch.ui.keys import Key, bindings
 from scalewatch.ui.layouts import layout_classes
+from scalewatch.ui.palette import Palette
 from scalewatch.ui.session import Session
 from scalewatch.ui.text import paragraph
 from scalewatch.ui.widgets.footer import Footer, Hint
@@ -27,9 +28,16 @@ from scalewatch.ui.widgets.table import Table
 _REFUSED = [Key(key.names, "refuse") for key in keys.ACTING]
 
 
+class Group(Widget):
+    """Its children cover it wholly, so Textual need not paint it."""
+
+    BLANK = True
+
+
 class Dashboard(Screen[None], inherit_bindings=False):
     BINDINGS = bindings([*keys.NOT_ACTING, *_REFUSED])
     KEYS: tuple[Key, ...] = keys.NOT_ACTING
+    BLANK = True
 
     def __init__(self, session: Session) -> None:
         super().__init__(classes=layout_classes(self.app.size))
@@ -37,33 +45,31 @@ class Dashboard(Screen[None], inherit_bindings=False):
         self.selection = Selection(session)
         self.jobs = JobTable(self.selection)
         self.footer = Footer(self.hints)
-        self._follow_assessment()
 
     def compose(self) -> ComposeResult:
         selection = self.selection
         yield TopBar(selection)
         yield Problems(selection)
         yield Widget(Welcome(self.session), id="empty")
-        yield Widget(
-            Widget(ClusterTable(selection), ClusterPanel(selection), self.jobs, id="main"),
-            Widget(
-                EvidencePanel(selection), LogPanel(selection), EventsPanel(selection), id="side"
-            ),
-            id="body",
-        )
+        with Group(id="body"):
+            with Group(id="main"):
+                yield ClusterTable(selection)
+                yield ClusterPanel(selection)
+                yield self.jobs
+            with Group(id="side"):
+                yield EvidencePanel(selection)
+                yield LogPanel(selection)
+                yield EventsPanel(selection)
         yield TextPanel(self._message_lines, id="message")
         yield self.footer
 
     def on_mount(self) -> None:
         self.show_latest()
 
-    def _follow_assessment(self) -> None:
-        self.selection.update()
-        count = len(self.selection.clusters)
-        self.update_classes({"-empty": count == 0, "-several": count > 1}, update=self.is_attached)
-
     def show_latest(self) -> None:
-        self._follow_assessment()
+        self.selection.update()
+        self.get_child_by_id("empty").display = self.selection.cluster is None
+        self.get_child_by_id("body").display = self.selection.cluster is not None
         for widget in self.walk_children():
             if isinstance(widget, Panel | Table | ClusterPanel):
                 widget.redraw()
@@ -108,6 +114,9 @@ class Dashboard(Screen[None], inherit_bindings=False):
         if self.footer.is_searching:
             return action == "move" and parameters in ((1,), (-1,))
         return True
+
+    async def action_palette(self) -> None:
+        await self.app.push_screen(Palette())
 
     def action_refuse(self) -> None:
         because = self.session.settings.read_only_because

@@ -10,8 +10,8 @@ from scalewatch.model.words import plural
 from scalewatch.ui.dashboard.cluster_panel import ClusterPart
 from scalewatch.ui.dashboard.selection import Selection
 from scalewatch.ui.evidence import LogTail, evidence_lines, log_rows, quoted_lines
-from scalewatch.ui.text import BLANK, joined, paragraph, text
-from scalewatch.ui.theme import ASIDE, BAD
+from scalewatch.ui.text import joined, paragraph, text
+from scalewatch.ui.theme import ASIDE
 from scalewatch.ui.widgets.panel import is_displayed, set_titles
 from scalewatch.ui.worker_events import NO_EVENTS, event_chart, event_line, totals
 
@@ -51,8 +51,7 @@ class LogPanel(ClusterPart):
         room, quoted = self.size.height - len(note), quoted_lines(view)
         rows: list[Content] = []
         for line in reversed(tail.lines):
-            style = BAD if any(start in line for start in quoted) else ""
-            wrapped = log_rows(line, width, BLANK, style)
+            wrapped = log_rows(line, quoted, width)
             if len(rows) + len(wrapped) > room:
                 break
             rows[:0] = wrapped

@@ -5,10 +5,10 @@ from textual.content import Content
 from scalewatch.model.assessment import JobView
 from scalewatch.ui.dashboard import keys
 from scalewatch.ui.dashboard.screen import Dashboard
-from scalewatch.ui.evidence import LogTail, evidence_lines, label, log_rows
+from scalewatch.ui.evidence import LogTail, evidence_lines, label, log_rows, quoted_lines
 from scalewatch.ui.keys import Key, bindings
 from scalewatch.ui.sheets.sheet import Dialog
-from scalewatch.ui.text import BLANK, paragraph, text
+from scalewatch.ui.text import BLANK, paragraph
 from scalewatch.ui.theme import WARNING
 from scalewatch.ui.widgets.footer import Hint
 
@@ -44,7 +44,7 @@ class Details(Dialog):
         about_log = self._tail.note or next(iter(self._view.job.logs), "its last lines")
         lines += paragraph(about_log, width, "dim", label("Log"))
         for line in self._tail.lines[-_TAIL_LINES:]:
-            lines += log_rows(line, width, text("│ ", "dim"))
+            lines += log_rows(line, quoted_lines(self._view), width)
         return lines
 
     def _offered(self) -> list[Key]:

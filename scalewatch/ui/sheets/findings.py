@@ -10,7 +10,7 @@ from scalewatch.ui.dashboard.selection import Selection, name_of
 from scalewatch.ui.keys import Key, bindings
 from scalewatch.ui.sheets.sheet import Sheet
 from scalewatch.ui.text import ARROW, INDENT, joined, paragraph, text
-from scalewatch.ui.theme import ALARM, WARNING
+from scalewatch.ui.theme import ALARM, KEY, WARNING
 from scalewatch.ui.widgets.footer import Hint
 
 _SHOW_JOBS = Key("enter", "show_jobs", "show its jobs")
@@ -40,18 +40,23 @@ class Findings(Sheet):
     def show_latest(self) -> None:
         self._findings = self.session.assessment.findings
         width = (self._list.size.width or self.app.size.width) - 2  # less the scrollbar
-        entries = [self._entry(finding, width) for finding in self._findings] or [text(_NONE)]
+        place = min(self._list.highlighted or 0, len(self._findings) - 1)
+        entries = [
+            self._entry(finding, width, is_chosen=number == place)
+            for number, finding in enumerate(self._findings)
+        ] or [text(_NONE)]
         if entries != self._entries:
-            self._entries, place = entries, self._list.highlighted or 0
+            self._entries = entries
             self._list.set_options([part for entry in entries for part in (entry, None)])
-            self._list.highlighted = min(place, len(entries) - 1) if self._findings else None
+            self._list.highlighted = place if self._findings else None
         super().show_latest()
 
-    def _entry(self, finding: Finding, width: int) -> Content:
+    def _entry(self, finding: Finding, width: int, *, is_chosen: bool) -> Content:
         cluster = self.session.cluster(finding.cluster)
-        kind = text(f"! {finding.kind}", ALARM)
-        if not finding.urgent:
-            kind = text(f"• {finding.kind}", f"bold {WARNING}")
+        style = ALARM if finding.urgent else f"bold {WARNING}"
+        kind = text("› ", KEY) + text(finding.kind, f"{style} reverse")
+        if not is_chosen:
+            kind = INDENT + text(finding.kind, style)
         lines = [
             joined(kind, text(name_of(cluster) if cluster else finding.cluster, "dim")),
             *paragraph(finding.summary, width, "bold", INDENT),

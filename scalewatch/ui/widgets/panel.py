@@ -45,7 +45,7 @@ class Panel(Widget):
         lines = self._lines_at(width)
         line = lines[y] if y < len(lines) else BLANK
         if y == height - 1 and len(lines) > height:
-            line += "…"
+            line += " …"
         return as_strip(self, line, width)
 
     def _lines_at(self, width: int) -> Sequence[Content]:

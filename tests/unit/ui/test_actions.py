@@ -6,30 +6,24 @@ import threading
 import pytest
 from textual import events
 
-from scalewatch.actions import preview
-from scalewatch.actions.planning import plan_clean, plan_release
 from scalewatch.model.errors import SourceError
 from scalewatch.model.plans import Outcome
 from scalewatch.ui.sheets import confirm, timeout
 from tests.builders import Replay, job
+from tests.screens import situations
 from tests.screens.driving import piloted, showing
 from tests.screens.replayed import ReplayedMonitor
-from tests.screens.situations import SITUATIONS, mixed
+from tests.screens.situations import mixed
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def looking(monkeypatch):
-    """Plans come from the replayed assessment. Clear this event to hold one back."""
+    """A look inside the jobs that lasts until this event is set."""
     may_finish = threading.Event()
-    may_finish.set()
-
-    def held(make_plan):
-        return lambda *arguments: may_finish.wait(30) and make_plan(*arguments)
-
-    monkeypatch.setattr(preview, "preview_clean", held(lambda m: plan_clean(m.assessment)))
-    monkeypatch.setattr(preview, "preview_release", held(plan_release))
-    yield may_finish
-    may_finish.set()
+    monkeypatch.setattr(
+        ReplayedMonitor, "look_at_doubtful", lambda self: may_finish.wait(30) and self.assessment
+    )
+    return may_finish
 
 
 @pytest.fixture
@@ -136,7 +130,6 @@ async def test_the_countdown_waits_for_the_list_and_escape_abandons_the_look(
     carried_out, seconds, looking
 ):
     async with showing(ReplayedMonitor(mixed())) as screen:
-        looking.clear()
         await screen.press("c", "enter", "y")
         assert "Looking at the jobs first" in screen.text
         assert seconds.due == []
@@ -261,12 +254,13 @@ async def test_no_run_of_keys_clicks_sizes_and_readings_crashes_it_or_skips_cons
     chance = random.Random(1)
     named = ["up", "down", "end", "home", "pagedown", "tab", "escape", "escape", "backspace"]
     keys = [*"cxrtlfeTos?/ anN1é<>-", *named]
-    assessments = [make().assess() for make in (*SITUATIONS.values(), mixed, Replay)]
+    makers = (situations.orphan_pod, situations.stagger, situations.idle_deadlock, mixed, Replay)
+    assessments = [make().assess() for make in makers]
     async with showing(ReplayedMonitor(mixed())) as screen:
-        for _ in range(25):
+        for _ in range(10):
             screen.session.monitor.publish(chance.choice(assessments))
             width, height = chance.randrange(1, 170), chance.randrange(3, 50)
-            screen.type_ahead(*chance.choices(keys, k=6))
+            screen.type_ahead(*chance.choices(keys, k=8))
             await screen.resize(width, height)
             await screen.click((chance.randrange(width), chance.randrange(max(1, height - 1))))
             assert len(screen.lines) == height

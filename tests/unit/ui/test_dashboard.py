@@ -138,6 +138,9 @@ async def test_only_changed_lines_are_sent(monkeypatch):
         await screen.publish()
         assert "".join(sent) == ""
         await screen.publish(monitor.assessment._replace(taken_at=monitor.replay.now + 40))
+        assert "".join(sent) == ""  # an age alone waits for the regular redraw
+        screen.app.show_latest()
+        await screen.settle()
         assert "".join(sent).count("30s ago") == 2
         assert len("".join(sent)) < 400
 
@@ -195,7 +198,7 @@ async def test_ordinary_ends_fold_into_one_row_and_leaving_jobs_stay_calm():
     replay.scheduler(map(worker, (1, 2, 5, 6, 7, 8, 9))).wait(5).queue(jobs)
     monitor = ReplayedMonitor(replay.wait(3).scheduler([worker(2)]))
     async with showing(monitor) as screen:
-        await screen.publish(changed(monitor, j8={"ended_by_us": True}))
+        await screen.publish(changed(monitor, j8={"ended_by_us": True, "why": "released"}))
         assert listed(screen)[:2] == ["2", "1"]
         assert sorted(listed(screen)[2:]) == ["8", "9", "▸"]
         assert "3 jobs scaled down or finished" in screen.text

@@ -98,6 +98,9 @@ async def test_the_help_and_the_palette_come_from_the_table_of_keys():
         assert bound == {name for key in listed for name in key.names.split(",")}
         assert [key for key in listed if key.help not in screen.text] == []
         await screen.press("?", ":")
+        await screen.click((150, 45), times=2)  # outside it
+        assert screen.sheet is None
+        await screen.press("ctrl+p")
         await screen.shows(keys.CLEAN.help)
         await screen.type(*"sources")
         await screen.until(lambda: keys.SOURCES.help in screen.text and "Clean" not in screen.text)
@@ -144,3 +147,13 @@ async def test_notes_and_the_reason_for_keeping_a_job_are_shown():
         await screen.press("enter")
         assert "rsync" in kept_because
         assert f"Kept {kept_because}" in screen.words
+
+
+@piloted
+async def test_a_resize_behind_a_sheet_changes_the_dashboards_layout():
+    async with showing(ReplayedMonitor(mixed())) as screen:
+        await screen.press("?")
+        await screen.resize(130, 30)
+        await screen.press("escape")
+        assert "Evidence" in screen.text
+        await screen.shows("Registered to")
