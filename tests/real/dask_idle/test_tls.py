@@ -22,7 +22,7 @@ def role(path):
 
 
 def assert_never_written(user, key, *outputs):
-    folders = (".cache", ".local", "run", "tmp", "spawned")
+    folders = (".cache", ".local", user.runtime_folder.name, "tmp", "spawned")
     written = [path for folder in folders for path in (user.home / folder).rglob("*")]
     texts = [path.read_text(errors="replace") for path in written if path.is_file()]
     assert any("tls://" in text for text in texts)
@@ -67,8 +67,16 @@ def test_a_secure_cluster_needs_no_flags_and_wrong_certificates_prove_nothing(
     assert_never_written(user, key, user.scalewatch("report").stdout)
 
 
-def test_certificates_come_from_the_users_dask_settings(user, notebook):
-    dask = notebook(PLAIN_SCHEDULER, setup=TEMPORARY, security=Code("security"), protocol="tls://")
+@pytest.mark.parametrize("host", ["login1", "login2"])
+def test_certificates_come_from_the_users_dask_settings(user, notebook, host):
+    user = user.on(host)
+    dask = notebook(
+        PLAIN_SCHEDULER,
+        setup=TEMPORARY,
+        security=Code("security"),
+        protocol="tls://",
+        host="login1",
+    )
     named = ("status", "--scheduler", dask.address)
     without = user.scalewatch(*named)
     assert without.returncode == 3

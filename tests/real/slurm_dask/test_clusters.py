@@ -20,7 +20,7 @@ def test_three_clusters_with_the_same_names_and_a_dead_notebook(slurm, user, not
     queued = set(doomed.job_ids()) - {running}
     hold_the_gil(doomed)
 
-    screen = pane("scalewatch", columns=80, rows=24, host="login1")
+    screen = pane("scalewatch", columns=80, rows=24)
     screen.wait_for("2 of 2", "4 of 4", "1 of 1")
     seen = {}
     for _ in range(3):
@@ -52,7 +52,7 @@ def test_three_clusters_with_the_same_names_and_a_dead_notebook(slurm, user, not
     (log,) = user.home.glob(".local/state/scalewatch/*/actions.jsonl")
     started, finished = map(json.loads, log.read_text().splitlines())
     assert {job["id"] for job in started["jobs"]} == set(finished["done"]) == {running, *queued}
-    assert all("nothing listens" in job["evidence"][0] for job in started["jobs"])
+    assert all("refuses a dial" in job["evidence"][0] for job in started["jobs"])
     assert log.stat().st_mode & 0o077 == 0
     assert "Traceback" not in pair.output() + wide.output()
 

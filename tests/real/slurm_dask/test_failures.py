@@ -30,9 +30,10 @@ def slow(slurm, shared_user, shared_notebook):
     pending = shared_notebook(jobs=1, job_extra_directives=["--begin=now+3600"])
     (pending_job,) = pending.job_ids()
     pending.kill()
-    # With no running job to look from, only the scheduler's own host has the proof.
-    status = wait_for_verdicts(shared_user.on("login1"), {pending_job: "orphan"})
-    while_pending = jobs_in(status)[pending_job]
+    while_pending = {
+        host: jobs_in(wait_for_verdicts(shared_user.on(host), {pending_job: "orphan"}))[pending_job]
+        for host in ("login2", "login1")
+    }
     slurm.admin("scontrol", "update", f"job={pending_job}", "StartTime=now")
     stopped.wait_for_workers(1)
     os.kill(stopped.worker_pids()[0], signal.SIGSTOP)
@@ -75,17 +76,18 @@ def test_scheduler_killed_while_a_task_holds_the_gil(slurm, notebook, judge):
     session, job = started(notebook)
     hold_the_gil(session)
     session.kill()
-    judge(job, "orphan", host="login1", cleanable=True, presumed=False)
+    for host, proof in (("login2", "refuses a dial"), ("login1", "nothing listens")):
+        seen = judge(job, "orphan", host=host, cleanable=True, presumed=False)
+        assert proof in seen["evidence"][0]
     assert slurm.state(job) == "RUNNING"
 
 
 def test_wrong_address_on_2_30_runs_for_ever(slurm, shared_user, judge):
     python = lab.require("dask-2.30") / "bin/python"
     job = slurm.sbatch(shared_user, f"{python} -m distributed.cli.dask_worker {NOBODY} {SMALL}")
-    on_its_host = {"host": "login1", "cause": "scheduler-unreachable"}
-    early = judge(job, "unknown", **on_its_host, cleanable=False)
+    early = judge(job, "unknown", cause="scheduler-unreachable", cleanable=False)
     assert "may start before its scheduler" in " ".join(early["evidence"])
-    judge(job, "orphan", "--zombie-after", "2s", **on_its_host, cleanable=True)
+    judge(job, "orphan", "--zombie-after", "2s", cause="scheduler-unreachable", cleanable=True)
     assert slurm.state(job) == "RUNNING"
 
 
@@ -152,8 +154,11 @@ def test_scheduler_stopped_and_recovered(shared_user, notebook, judge):
 
 
 def test_pending_job_of_a_dead_scheduler(slow, judge):
-    assert (slow.pending["verdict"], slow.pending["cleanable"]) == ("orphan", True)
-    judge(slow.pending["id"], "ended", cause="scheduler-unreachable")
+    # With no running job to look from, only the scheduler's own host has a proof.
+    proven = slow.pending["login1"]
+    assert (proven["verdict"], proven["cleanable"], proven["presumed"]) == ("orphan", True, False)
+    assert slow.pending["login2"]["presumed"]
+    judge(proven["id"], "ended", cause="scheduler-unreachable")
 
 
 def test_wrong_address_with_and_without_a_death_timeout(slurm, slow, judge):

@@ -107,17 +107,17 @@ def test_a_second_scheduler_overwrites_the_scheduler_file(slurm, user, notebook)
     assert clean(user, "--yes", *HASTY)["planned"] == []
 
 
-def test_guard_cleans_a_dead_notebooks_job(slurm, on_login1, notebook):
+def test_guard_cleans_a_dead_notebooks_job(slurm, user, notebook):
     session = notebook(jobs=1)
     session.wait_for_workers(1)
     (job,) = session.job_ids()
     hold_the_gil(session)
-    watcher = on_login1.spawn("scalewatch", "guard")
+    watcher = user.spawn("scalewatch", "guard")
     until(lambda: "1 of 1" in watcher.log.read_text(), what="the first report")
     session.kill()
     until(lambda: f"job {job} is orphan" in watcher.log.read_text(), what="the change")
     assert slurm.state(job) == "RUNNING"
 
-    cleaner = on_login1.spawn("scalewatch", "guard", "--clean")
+    cleaner = user.spawn("scalewatch", "guard", "--clean")
     until(lambda: "Cancelled 1 job" in cleaner.log.read_text(), what="the cleanup")
     slurm.wait_for(job, "CANCELLED")
