@@ -143,7 +143,10 @@ class Ray:
             self.user.env["RAY_AUTH_MODE"] = "token"
 
     def _started(self):
-        said = self.head.log.read_text(errors="replace")
+        logs = self.folder / "ray/session_latest/logs"
+        paths = [self.head.log, *logs.glob("*.err"), *logs.glob("dashboard*.log")]
+        tails = {path.name: path.read_text(errors="replace")[-1000:] for path in paths}
+        said = "".join(f"--- {name}\n{tail}\n" for name, tail in tails.items() if tail)
         if self.head.poll() is not None:
             raise RuntimeError(f"Ray's head did not start:\n{said}")
         assert (self.folder / "ray/ray_current_cluster").exists(), said

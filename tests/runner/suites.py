@@ -65,7 +65,8 @@ def prepare(suite):
 def run(suite, main, pytest_arguments, *, live):
     """Run one suite. Its output goes to the terminal if `live`, or else into the outcome."""
     outcome, started = Outcome(suite), time.monotonic()
-    limit_minutes = max(10, 4 * expected_minutes(suite))
+    # Only for a suite that hangs: three lanes on a slow machine take several times as long.
+    limit_minutes = max(20, 6 * expected_minutes(suite))
     with tempfile.TemporaryDirectory(dir=install.CACHE, prefix="run-") as scratch:
         report, log = Path(scratch, "report.xml"), Path(scratch, "output")
         folder = "tests/unit" if suite == UNIT else f"tests/real/{suite}"
