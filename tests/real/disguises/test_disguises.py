@@ -160,6 +160,9 @@ def test_no_working_job_is_taken_and_every_dead_one_is(slurm, user, notebook):
         assert among(working, clean(host, "--yes", *HASTY, timeout=300)["cancelled"]) == []
     assert among(dead, slurm.jobs()) == []
 
+    # A release needs the scheduler, on login1, to reach its workers.
+    slurm.hosts.firewall_off()
+    slurm.hosts.firewall("reset", sources=["login2", "n2"], into=["n1"])
     guard = user.spawn("scalewatch", "guard", "--idle", "1s", "--clean", *HASTY, *QUICK)
 
     def idle_jobs_have_gone():
