@@ -19,6 +19,7 @@ from scalewatch.model.readings import (
 )
 from scalewatch.model.workers import SchedulerSnapshot, Worker
 from scalewatch.monitor.flat_jobs import split
+from scalewatch.monitor.systems import registered
 
 NOW = 1_800_000_000.0
 ADDRESS = "tcp://192.0.2.1:8786"
@@ -109,7 +110,7 @@ class Replay:
             hosts = {host: () for job in tracked for host in job.hosts} | self.host_ips
             state = QueueState(tracked, dict(self._launches), {}, {}, self.files, hosts, self.now)
         stamp = _stamp(before and before.stamp, self.now, failure)
-        self._queue = QueueReading(self.ref, stamp, state)
+        self._queue = QueueReading(self.ref, stamp, state, registered())
         return self
 
     def scheduler(

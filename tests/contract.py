@@ -60,12 +60,12 @@ class Adapter:
     def __init__(self, driver, **settings):
         chosen = {"batch": (driver.batch,), **driver.settings, **settings}
         setup = f"""
-            from scalewatch.batch import registry
+            from scalewatch.monitor.adapters import Adapters
             from scalewatch.model.errors import SourceError
             from scalewatch.model.jobs import *
             from scalewatch.settings import Settings
 
-            system = registry.load({driver.batch!r}, Settings(**{chosen!r}))
+            system = Adapters(Settings(**{chosen!r})).batch({driver.batch!r})
 
             def call(name, arguments, options):
                 try:

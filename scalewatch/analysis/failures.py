@@ -40,6 +40,5 @@ def summarise_failures(failed: Sequence[JobView], cluster: ClusterView) -> Failu
         return FailureSummary(
             skew.describe(), skew.advise(), facts | skew.facts(), skew.blames_node
         )
-    return FailureSummary(
-        causes.explanation(cause), causes.fix(cause, sample.launch, sample.job), facts
-    )
+    advice = causes.fix(cause, sample.launch, sample.job, sample.systems)
+    return FailureSummary(causes.explanation(cause, sample.systems), advice, facts)

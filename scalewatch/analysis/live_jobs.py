@@ -50,7 +50,8 @@ def with_an_answer(
     view = running(placed, scheduler)
     if view.verdict == "zombie":
         evidence = inspector.full(placed, scheduler.reading)
-        view = clearance.clear_dead(view, evidence, is_firm=decide(placed.job, None).fatal)
+        by_status = decide(placed.job, None, view.systems)
+        view = clearance.clear_dead(view, evidence, is_firm=by_status.fatal)
         return view._replace(needs_look=True)
     evidence = inspector.recent(placed, scheduler.reading)
     if view.verdict == "idle":

@@ -178,7 +178,7 @@ def _absent(placed: PlacedJob, scheduler: AnsweringScheduler) -> JobView:
         seconds=min(scheduler.join_history.missing_for(placed, scheduler.read_at), most),
         job_age_seconds=min(scheduler.read_at - placed.started_at, most),
         has_joined=scheduler.join_history.has_joined(placed),
-        is_fatal=causes.decide(placed.job, placed.current_log).fatal,
+        is_fatal=causes.decide(placed.job, placed.current_log, placed.queue.systems).fatal,
     )
     view = _verdict_on(absence, placed, scheduler)
     return view._replace(

@@ -31,23 +31,24 @@ def plain_view(placed: PlacedJob, verdict: Verdict, why: str, *evidence: str) ->
         expected=placed.expected,
         log=placed.log,
         read_at=placed.read_at,
+        systems=placed.queue.systems,
     )
 
 
 def diagnosed(view: JobView) -> JobView:
-    diagnosis = causes.decide(view.job, view.log)
+    diagnosis = causes.decide(view.job, view.log, view.systems)
     if diagnosis.cause is None:
         return view
     return view._replace(
         cause=diagnosis.cause,
         evidence=view.evidence + diagnosis.evidence,
-        advice=causes.fix(diagnosis.cause, view.launch, view.job),
+        advice=causes.fix(diagnosis.cause, view.launch, view.job, view.systems),
     )
 
 
 def with_cause_as_why(view: JobView) -> JobView:
     view = diagnosed(view)
-    return view._replace(why=causes.explanation(view.cause)) if view.cause else view
+    return view._replace(why=causes.explanation(view.cause, view.systems)) if view.cause else view
 
 
 def ended(placed: PlacedJob, has_joined: bool, rules: Rules) -> JobView:

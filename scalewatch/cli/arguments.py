@@ -11,7 +11,8 @@ from typing import NamedTuple, NoReturn
 from scalewatch import __version__
 from scalewatch.host.text import safe_line
 from scalewatch.model.errors import UsageError
-from scalewatch.settings.options import OPTIONS, suggestion
+from scalewatch.monitor.systems import registered
+from scalewatch.settings.options import all_options, suggestion
 
 
 class Flag(NamedTuple):
@@ -103,7 +104,7 @@ def parse(argv: Sequence[str]) -> tuple[str | None, argparse.Namespace]:
 
 def _split_off_command(argv: Sequence[str]) -> tuple[str | None, list[str]]:
     """A flag's value may be spelt like a command, as in `--user status`."""
-    takes_value = {option.flag for option in OPTIONS if option.value_name}
+    takes_value = {option.flag for option in all_options(registered()) if option.value_name}
     for command in COMMANDS.values():
         takes_value.update(flag.name for flag in command.flags if flag.value_name)
     for index, word in enumerate(argv):
@@ -155,7 +156,7 @@ def add_arguments(
     if command == "completion":
         added.append(parser.add_argument("shell", choices=SHELLS))
     settings = parser.add_argument_group("settings (also SCALEWATCH_* variables, or config.toml)")
-    for option in OPTIONS:
+    for option in all_options(registered()):
         if option.value_name:
             action = settings.add_argument(
                 option.flag,
@@ -185,4 +186,4 @@ def _hint(unknown: str, command: str | None) -> str:
         if any(flag.name == unknown for flag in other.flags):
             return f"; it belongs to `scalewatch {name}`"
     own = [flag.name for flag in COMMANDS[command].flags] if command else []
-    return suggestion(unknown, [*own, *(option.flag for option in OPTIONS)])
+    return suggestion(unknown, [*own, *(option.flag for option in all_options(registered()))])

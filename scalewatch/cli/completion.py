@@ -7,7 +7,8 @@ import shtab
 
 from scalewatch.cli import exits
 from scalewatch.cli.arguments import COMMANDS, add_arguments
-from scalewatch.settings.options import OPTIONS
+from scalewatch.monitor.systems import registered
+from scalewatch.settings.options import all_options
 
 _FILE_ARGUMENTS = ("subject", "scheduler")
 
@@ -32,7 +33,7 @@ def _all_commands() -> argparse.ArgumentParser:
 def _describe(parser: argparse.ArgumentParser, command: str | None) -> None:
     actions = add_arguments(parser, command)
     # Only here: as a real parser's choices, they would refuse aliases such as k8s.
-    for option in OPTIONS:
+    for option in all_options(registered()):
         actions[option.name].choices = option.choices or None
     for name in actions.keys() & _FILE_ARGUMENTS:
         actions[name].complete = shtab.FILE  # type: ignore[attr-defined]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from scalewatch.cli.session import at_a_terminal, end_on_signals, watching
+from scalewatch.monitor.systems import registered
 from scalewatch.settings import Settings
 from scalewatch.settings.resolve import resolve
 
@@ -20,7 +21,7 @@ def dispatch(argv: Sequence[str]) -> int:
         from scalewatch.cli import status
 
         end_on_signals()
-        return status.run(resolve({}), as_json=False, as_line=True)
+        return status.run(resolve({}, registered()), as_json=False, as_line=True)
     from scalewatch.cli.arguments import parse
 
     command, arguments = parse(argv)
@@ -28,7 +29,7 @@ def dispatch(argv: Sequence[str]) -> int:
         from scalewatch.cli import completion
 
         return completion.run(arguments.shell)
-    settings = resolve(vars(arguments))
+    settings = resolve(vars(arguments), registered())
     if command is None and at_a_terminal():
         return _live_screen(settings)
     if command == "demo":

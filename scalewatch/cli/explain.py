@@ -16,6 +16,7 @@ from scalewatch.model.errors import SourceError, UsageError
 from scalewatch.model.limits import LOG_HEAD_BYTES, LOG_TAIL_BYTES, MAX_REPLY_BYTES
 from scalewatch.model.logs import HEALTHY, LogFacts, LogText
 from scalewatch.model.words import listing
+from scalewatch.monitor.systems import message_table, read_facts, registered
 from scalewatch.settings import Settings
 
 _STANDARD_INPUT = ("-", "/dev/stdin")
@@ -97,17 +98,18 @@ def _read_stream(descriptor: int) -> LogText:
 
 
 def _named(cause: str) -> str:
-    return f"{causes.explanation(cause)} ({cause})"
+    return f"{causes.explanation(cause, registered())} ({cause})"
 
 
 def _about_log(log: LogText) -> Answer:
-    facts = causes.read_facts(log)
+    facts = read_facts(log)
     if facts.cause == HEALTHY:
         end = "closed in order" if facts.planned_exit else "has reported nothing wrong since"
         return Answer(HEALTHY, f"Healthy: its worker joined, and {end}.", (), "", False)
     if facts.cause is None:
         return _unsure(facts)
-    advice = causes.fix(facts.cause, causes.likely_launch(log), None)
+    launch = message_table().likely_launch(log.text)
+    advice = causes.fix(facts.cause, launch, None, registered())
     return Answer(facts.cause, f"Cause: {_named(facts.cause)}.", facts.evidence, advice, True)
 
 
@@ -126,11 +128,15 @@ def _about_job(settings: Settings, what: str) -> Answer:
     view = _find(assessment, what)
     headline = f"Job {view.job.id} ({view.verdict}): {view.why}"
     failed = view.verdict in TROUBLE or view.job.status.failed or view.failed_start
-    logged = causes.decide(view.job, view.log) if view.workers else None
+    logged = causes.decide(view.job, view.log, registered()) if view.workers else None
     if cause := view.cause or (logged and logged.cause):
-        advice = view.advice or causes.fix(cause, view.launch, view.job)
+        advice = view.advice or causes.fix(cause, view.launch, view.job, registered())
         evidence = view.evidence + (logged.evidence if logged and not view.cause else ())
-        said = f"({cause})" if view.why == causes.explanation(cause) else f"- {_named(cause)}"
+        said = (
+            f"({cause})"
+            if view.why == causes.explanation(cause, registered())
+            else f"- {_named(cause)}"
+        )
         return Answer(cause, f"{headline} {said}.", evidence, advice, True)
     log = view.log or LogFacts()
     finished = view.verdict == "ended" and log.cause in (HEALTHY, "cancelled")

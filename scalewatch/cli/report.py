@@ -13,9 +13,9 @@ from scalewatch.host.text import safe_line
 from scalewatch.model import sentences
 from scalewatch.model.assessment import TROUBLE, Assessment, ClusterView, JobView
 from scalewatch.model.words import iso_time, listing, plural
+from scalewatch.monitor.systems import registered
 from scalewatch.settings import Settings
 
-_PACKAGES = ("distributed", "dask-jobqueue", "dask-gateway", "dask-kubernetes", "ray", "htcondor")
 _MOST_ROWS = 40
 _MOST_EXAMPLES = 10
 _MOST_IDS = 20
@@ -55,10 +55,14 @@ def _block(lines: Iterable[str]) -> Iterator[str]:
     yield f"\n{fence}text\n{body}\n{fence}\n"
 
 
+def _packages() -> list[str]:
+    return sorted({name for one in registered().profiles.values() for name in one.packages})
+
+
 def _versions() -> Iterator[str]:
     yield f"scalewatch {__version__}"
     yield f"Python {platform.python_version()}, {platform.system()} {platform.release()}"
-    for package in _PACKAGES:
+    for package in _packages():
         try:
             yield f"{package} {metadata.version(package)} (beside scalewatch)"
         except metadata.PackageNotFoundError:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 
 from scalewatch import ui
-from scalewatch.batch.local import SANDBOX_VARIABLE
+from scalewatch.batch.local.system import SANDBOX_VARIABLE
 from scalewatch.host.text import safe_line
 from scalewatch.model.errors import SourceError, UsageError
 from scalewatch.monitor.monitor import Monitor

@@ -6,6 +6,7 @@ from scalewatch.model.jobs import Job, QueueRef
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.logs import LogFacts
 from scalewatch.model.readings import WorkerEvent
+from scalewatch.model.systems import NO_SYSTEMS, Launcher, Systems
 from scalewatch.model.workers import SchedulerSnapshot, TaskSample, Worker
 
 Verdict = Literal[
@@ -57,6 +58,11 @@ class JobView(NamedTuple):
     needs_a_person: bool = False  # presumed on so little that no flag may take it
     gone_seconds: float = 0.0  # for an orphan, how long its scheduler has been seen not to answer
     ended_by_us: bool = False  # the action log shows that scalewatch ended it
+    systems: Systems = NO_SYSTEMS  # what words its cause and its fix
+
+    @property
+    def launcher(self) -> Launcher:
+        return self.systems.launcher(self.launch.engine, self.launch.launcher)
 
     @property
     def started_at(self) -> float:

@@ -31,6 +31,7 @@ class LogFacts(NamedTuple):
     ends_connected: bool = False  # a worker registered, and was not seen to stop or give up
     saw_refusal: bool = False  # its last words: the scheduler refused or hung up, and it gave up
     maybe_set_up: bool = False  # fatal only to a command that may not be the worker's own
+    dialled_loopback: bool = False  # its cause is wrong-interface for that reason alone
     planned_exit: bool = False  # its last exit was orderly: retired, scaled down or --lifetime
     last_stamp_epoch: float | None = None  # its last timestamp, read as this machine's time zone
     signature: str = ""

@@ -9,6 +9,7 @@ from scalewatch.model.jobs import Job, Node, QueueRef
 from scalewatch.model.launches import Launch, Target
 from scalewatch.model.logs import LogFacts
 from scalewatch.model.looks import Look
+from scalewatch.model.systems import NO_SYSTEMS, Systems
 from scalewatch.model.workers import SchedulerSnapshot, TaskSample
 
 REMEMBER_SECONDS = 3600.0
@@ -81,6 +82,7 @@ class QueueReading(NamedTuple):
     ref: QueueRef
     stamp: ReadingStamp
     state: QueueState | None
+    systems: Systems = NO_SYSTEMS  # for the causes and fixes of its jobs
 
 
 class SchedulerReading(NamedTuple):

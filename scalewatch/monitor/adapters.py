@@ -2,11 +2,10 @@
 
 import os
 import threading
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
-from scalewatch.batch import registry as batch_registry
-from scalewatch.engines import registry as engine_registry
 from scalewatch.model.launches import Target
+from scalewatch.monitor.systems import adapter_class, registered
 from scalewatch.settings import Settings
 
 if TYPE_CHECKING:
@@ -14,32 +13,34 @@ if TYPE_CHECKING:
     from scalewatch.engines.base import Engine
     from scalewatch.model.relay import Relay
 
+_Adapter = TypeVar("_Adapter")
+
 
 class Adapters:
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        known = batch_registry.BATCH_SYSTEMS
-        self.batch_names = settings.batch or tuple(name for name in known if name != "ec2")
-        self.engine_names = tuple(engine_registry.ENGINES)
+        self.systems = registered()
+        self.settings = settings._replace(systems=self.systems)
+        readable = self.systems.readable_batch
+        usual = tuple(name for name, profile in readable.items() if not profile.on_request)
+        self.batch_names = settings.batch or usual
+        self.engine_names = tuple(self.systems.engines)
         self._batch: dict[str, BatchSystem] = {}
         self._engines: dict[str, Engine] = {}
         # One import at a time: threads that import one package together can deadlock.
         self._lock = threading.RLock()
 
     def batch(self, name: str) -> "BatchSystem":
-        if name not in self._batch:
-            with self._lock:
-                self._batch[name] = self._batch.get(name) or batch_registry.load(
-                    name, self.settings
-                )
-        return self._batch[name]
+        return self._loaded(name, self._batch)
 
     def engine(self, name: str) -> "Engine":
-        if name not in self._engines:
+        return self._loaded(name, self._engines)
+
+    def _loaded(self, name: str, adapters: dict[str, _Adapter]) -> _Adapter:
+        if name not in adapters:
             with self._lock:
-                engine = self._engines.get(name) or engine_registry.load(name, self.settings)
-                self._engines[name] = engine
-        return self._engines[name]
+                if name not in adapters:
+                    adapters[name] = adapter_class(name)(self.settings)
+        return adapters[name]
 
     def relay(self, target: Target) -> "Relay | None":
         if not target.network:
@@ -52,7 +53,7 @@ class Adapters:
 
     def environment_key(self, name: str) -> str:
         """The variables that change what this adapter finds, as part of a shared reading's key."""
-        _, prefixes = batch_registry.BATCH_SYSTEMS.get(name) or engine_registry.ENGINES[name]
+        prefixes = self.systems.profiles[name].variables
         names = sorted(name for name in os.environ if name.startswith((*prefixes, "HOME")))
         return repr([(name, os.environ[name]) for name in names])
 

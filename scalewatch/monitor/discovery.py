@@ -2,19 +2,23 @@
 
 import os
 
-from scalewatch.batch.registry import settings_files
 from scalewatch.host.deadline import within
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Presence
 from scalewatch.model.launches import Target
+from scalewatch.model.systems import BatchProfile
 from scalewatch.monitor.adapters import Adapters
 from scalewatch.monitor.shared import SharedFolder
 from scalewatch.monitor.source import Source
 
 
-def _settings_file_times(batch: str) -> list[int | None]:
+def _settings_file_times(profile: BatchProfile) -> list[int | None]:
     """So that switching to another cluster in the system's own settings counts at once."""
-    if not (paths := settings_files(batch)):
+    if profile.settings_files is None:
+        return []
+    variable, default = profile.settings_files
+    listed = (os.environ.get(variable) or default).split(os.pathsep)
+    if not (paths := [os.path.expanduser(path) for path in listed if path]):
         return []
 
     def times() -> list[int | None]:
@@ -34,7 +38,8 @@ class PresenceSource(Source[Presence]):
         key = (
             adapters.environment_key(batch), os.environ.get("PATH"), os.__file__, settings.batch,
             settings.user, settings.reader, settings.namespace, settings.all_namespaces,
-            settings.context, settings.everyone, settings.sandbox_mark, _settings_file_times(batch),
+            settings.context, settings.everyone, settings.sandbox_mark,
+            _settings_file_times(adapters.systems.batch[batch]),
         )  # fmt: skip
         super().__init__(folder, f"find-{batch}", repr(key), Presence)
         self._adapters, self.batch = adapters, batch

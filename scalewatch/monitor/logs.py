@@ -12,6 +12,7 @@ from scalewatch.monitor.history import History
 from scalewatch.monitor.queues import QueueSource
 from scalewatch.monitor.shared import SharedFolder
 from scalewatch.monitor.source import Source
+from scalewatch.monitor.systems import read_facts
 
 _SHORTEST_SECONDS = 2.5
 _IN_DOUBT_SECONDS = 5.0
@@ -131,7 +132,6 @@ class LogSource(Source[QueueLogs]):
         return turns[:_COSTLY_PER_ROUND] if self._queue.ref.costly_logs else turns
 
     def _read(self, job: Job | None, path: str, known: LogFacts) -> LogFacts:
-        from scalewatch.analysis.causes import read_facts
         from scalewatch.host import files
 
         signature = "" if known.error else known.signature

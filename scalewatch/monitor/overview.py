@@ -3,6 +3,7 @@
 from scalewatch.model.assessment import Absence, Assessment, SourceStatus
 from scalewatch.model.words import plural
 from scalewatch.monitor.source_set import SourceSet
+from scalewatch.monitor.systems import registered
 
 
 def with_overview(assessment: Assessment, source_set: SourceSet) -> Assessment:
@@ -60,4 +61,7 @@ def with_overview(assessment: Assessment, source_set: SourceSet) -> Assessment:
 
 
 def _none_a_worker(jobs: int) -> str:
-    return f"{plural(jobs, 'job')}, none a Dask, Ray or crew worker" if jobs else "no jobs"
+    if not jobs:
+        return "no jobs"
+    *others, last = sorted(one.title for one in registered().engines.values() if one.title)
+    return f"{plural(jobs, 'job')}, none a {', '.join(others)} or {last} worker"

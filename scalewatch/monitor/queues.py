@@ -43,7 +43,7 @@ class QueueSource(Source[QueueState]):
     def reading(self) -> QueueReading | None:
         published, reading = self.published, self._reading
         if published is not None and (reading is None or reading.stamp is not published[0]):
-            reading = self._reading = QueueReading(self.ref, *published)
+            reading = self._reading = QueueReading(self.ref, *published, self._adapters.systems)
         return reading
 
     def _with_settings(self, seconds: float) -> float:
@@ -92,7 +92,9 @@ class QueueSource(Source[QueueState]):
         jobs = track_jobs(earlier, queue.jobs, now - since)
 
         known, self._salvaged = before.launches | self._salvaged, {}
-        scripts = Scripts(known, before.sampled_as, before.script_errors, self._launches)
+        scripts = Scripts(
+            known, before.sampled_as, before.script_errors, self._launches, self._adapters.systems
+        )
         notes = list(queue.notes)
         try:
             if self.ref.costly_scripts:

@@ -9,11 +9,12 @@ from operator import attrgetter
 
 from scalewatch.model.jobs import Job
 from scalewatch.model.launches import Launch
+from scalewatch.model.systems import Systems
 
 SAMPLE_OVER = 50
 UNLIKELY_PER_POLL = 20
 READS_PER_POLL = 1000
-_WORKER_NAME = re.compile(r"(?i)dask|work|crew|mirai|gateway|cluster|(?<![a-z])ray")
+_ANY_ENGINES_JOB_NAMES = "work|cluster"
 _LOOKS = attrgetter(
     "name",
     "folder",
@@ -36,10 +37,13 @@ class Scripts:
         sampled_as: dict[str, str],
         errors: dict[str, str],
         read: Read,
+        systems: Systems,
     ) -> None:
         self.launches, self.sampled_as, self.errors = dict(launches), dict(sampled_as), dict(errors)
         self.postponed = 0  # running jobs whose scripts must wait for a later poll
         self._read, self._reads_left = read, READS_PER_POLL
+        hints = (engine.job_names for engine in systems.engines.values() if engine.job_names)
+        self._worker_names = "|".join((_ANY_ENGINES_JOB_NAMES, *hints))
 
     def read_all(self, jobs: Iterable[Job]) -> None:
         """Their own scripts, whatever the budget."""
@@ -96,7 +100,9 @@ class Scripts:
         workers = {key for key, launch in self.launches.items() if launch.engine}
         families = {_family(job) for job in jobs if job.script_key in workers}
         return lambda job: (
-            job.likely_worker or _suggests_worker(job.name) or _family(job) in families
+            job.likely_worker
+            or _suggests_worker(job.name, self._worker_names)
+            or _family(job) in families
         )
 
     def _sample(self, jobs: Iterable[Job], likely: Callable[[Job], bool]) -> None:
@@ -132,8 +138,8 @@ class Scripts:
 
 
 @lru_cache(maxsize=1024)
-def _suggests_worker(name: str) -> bool:
-    return bool(_WORKER_NAME.search(name))
+def _suggests_worker(name: str, worker_names: str) -> bool:
+    return bool(re.search(worker_names, name, re.IGNORECASE))
 
 
 @lru_cache(maxsize=1024)

@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 from scalewatch.model.assessment import Rules
-
-BATCH_NAMES = ("slurm", "htcondor", "kubernetes", "ec2", "local")
+from scalewatch.model.systems import NO_SYSTEMS, Systems
 
 
 class Settings(NamedTuple):
     schedulers: tuple[str, ...] = ()  # Dask addresses, scheduler files, Ray dashboard URLs
     gateways: tuple[str, ...] = ()
-    batch: tuple[str, ...] = ()  # empty for whichever are present, except ec2
+    batch: tuple[str, ...] = ()  # empty for whichever are present and need no asking for
     namespace: str | None = None
     all_namespaces: bool = False
     context: str | None = None
@@ -30,6 +29,7 @@ class Settings(NamedTuple):
     ascii: bool = False
     bell: bool = False
     mouse: bool = True
+    systems: Systems = NO_SYSTEMS  # how an adapter knows of the others; the monitor fills it in
     # The demo's sandbox: only local processes that carry this mark, and a folder for all state.
     sandbox_mark: str = ""
     sandbox_folder: str = ""

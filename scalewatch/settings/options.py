@@ -8,7 +8,7 @@ from typing import NamedTuple
 from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.addresses import split_address
 from scalewatch.model.errors import UsageError
-from scalewatch.settings import BATCH_NAMES
+from scalewatch.model.systems import Systems
 from scalewatch.settings.durations import parse_duration
 
 _YES, _NO = ("1", "true", "yes", "on", "y"), ("0", "false", "no", "off", "n")
@@ -93,12 +93,10 @@ def _gateway(text: str) -> str:
 
 
 _READERS = ("commands", "bindings")
-OPTIONS = (
+_FIXED_OPTIONS = (
     Option("scheduler", "schedulers", _scheduler, "ADDRESS|FILE",
            "also watch this Dask address, scheduler file or Ray dashboard URL", True),
     Option("gateway", "gateways", _gateway, "URL", "also watch this Dask Gateway", True),
-    Option("batch", "batch", _one_of(BATCH_NAMES, {"condor": "htcondor", "k8s": "kubernetes"}),
-           "NAME", f"read only this system: {', '.join(BATCH_NAMES)}", True, BATCH_NAMES),
     Option("namespace", "namespace", _name(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?", "namespace"), "NAME",
            "the Kubernetes namespace"),
     Option("all_namespaces", "all_namespaces", _switch, "", "every Kubernetes namespace"),
@@ -123,3 +121,12 @@ OPTIONS = (
            "leave the mouse to the terminal, for selecting text"),
 )  # fmt: skip
 FLOOR = Option("min_interval", "floor_seconds", parse_duration, "DURATION", "")
+
+
+def all_options(systems: Systems) -> tuple[Option, ...]:
+    readable = systems.readable_batch
+    names = tuple(readable)
+    aliases = {alias: name for name, profile in readable.items() for alias in profile.aliases}
+    meaning = f"read only this system: {', '.join(names)}"
+    batch = Option("batch", "batch", _one_of(names, aliases), "NAME", meaning, True, names)
+    return (batch, *_FIXED_OPTIONS)

@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from scalewatch.host import private
 from scalewatch.host.deadline import within
 from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError, UsageError
+from scalewatch.model.systems import Systems
 from scalewatch.settings import Settings
-from scalewatch.settings.options import FLOOR, OPTIONS, Option, suggestion
+from scalewatch.settings.options import FLOOR, Option, all_options, suggestion
 
 SITE_FILE = "/etc/scalewatch.toml"
 _PREFIX = "SCALEWATCH_"
@@ -32,12 +33,13 @@ def site_files() -> list[str]:
     return list(dict.fromkeys(filter(None, paths)))
 
 
-def resolve(flags: Mapping[str, object]) -> Settings:
+def resolve(flags: Mapping[str, object], systems: Systems) -> Settings:
     """`flags` holds what was typed, by option name. Raises UsageError."""
-    sites = {path: _file_layer(path, site=True) for path in site_files()}
-    own, unread = _user_layer()
-    own |= _variable_layer()
-    for option in OPTIONS:
+    options = all_options(systems)
+    sites = {path: _file_layer(path, options, site=True) for path in site_files()}
+    own, unread = _user_layer(options)
+    own |= _variable_layer(options)
+    for option in options:
         if (typed := flags.get(option.name)) not in (None, False):
             own[option.field] = _read(option, typed, option.flag)
     merged = {field: value for layer in (*sites.values(), own) for field, value in layer.items()}
@@ -99,8 +101,8 @@ def _read(option: Option, typed: object, where: str) -> object:
         raise UsageError(f"{where}: {error}") from None
 
 
-def _variable_layer() -> _Layer:
-    known = {_PREFIX + option.name.upper(): option for option in OPTIONS}
+def _variable_layer(options: Sequence[Option]) -> _Layer:
+    known = {_PREFIX + option.name.upper(): option for option in options}
     layer = {}
     for name in [name for name in os.environ if name.startswith(_PREFIX)]:
         if name in known and os.environ[name].strip():
@@ -118,17 +120,17 @@ def _refuse_if_misspelt(name: str, known: Mapping[str, Option]) -> None:
         raise UsageError(f"{sanitize(name)} is not a setting; did you mean {_PREFIX}{close[0]}?")
 
 
-def _user_layer() -> tuple[_Layer, str]:
+def _user_layer(options: Sequence[Option]) -> tuple[_Layer, str]:
     """With why it could not be read, when the home folder hangs; monitoring carries on."""
     path = user_file()
     try:
         there = within(1.0, f"reaching {os.path.dirname(path)}", lambda: os.path.lexists(path))
-        return _file_layer(path, site=False) if there else {}, ""
+        return _file_layer(path, options, site=False) if there else {}, ""
     except SourceError as error:
         return {}, str(error)
 
 
-def _file_layer(path: str, site: bool) -> _Layer:
+def _file_layer(path: str, options: Sequence[Option], site: bool) -> _Layer:
     from scalewatch.settings.toml_file import read_pairs
 
     try:
@@ -137,7 +139,7 @@ def _file_layer(path: str, site: bool) -> _Layer:
         if error.kind == "timeout" and not site:
             raise
         raise UsageError(f"the settings file {error}") from None
-    known = {option.name: option for option in (*OPTIONS, FLOOR)}
+    known = {option.name: option for option in (*options, FLOOR)}
     layer: _Layer = {}
     for key, value in pairs:
         name = re.sub(r"[-\s]+", "_", key.strip().lower()).lstrip("_")

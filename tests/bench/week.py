@@ -79,7 +79,7 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         mock.patch("time.time", World.now),
         mock.patch("os.replace", replace_on_the_simulated_clock),
-        mock.patch("scalewatch.batch.registry.load", lambda name, settings: Batch(settings)),
+        mock.patch("scalewatch.batch.slurm.system.Slurm", Batch),
         mock.patch.object(Dask, "read", read_scheduler),
     ):
         monitor, days = Monitor(Settings(batch=("slurm",), sandbox_folder=folder)), []

@@ -3,11 +3,11 @@
 import random
 import time
 
-from scalewatch.analysis.causes import read_facts
 from scalewatch.model.jobs import Node, QueueRef
 from scalewatch.model.launches import Launch
 from scalewatch.model.logs import LogText
 from scalewatch.model.workers import Capacity, Demand, Departure, Task, TaskSample, Worker
+from scalewatch.monitor.systems import read_facts
 from tests.builders import ADDRESS, Replay, changed, job, launch, worker
 
 GIB = 2**30

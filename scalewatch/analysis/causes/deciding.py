@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
-from scalewatch.analysis.causes.table import BY_EXIT_CODE, CAUSES, Rank
+from scalewatch.analysis.causes.table import BY_EXIT_CODE, CAUSES
+from scalewatch.analysis.causes.wording import look_up
+from scalewatch.model.causes import Cause, Rank
 from scalewatch.model.jobs import Job
 from scalewatch.model.logs import LogFacts
+from scalewatch.model.systems import Systems
 
 _LAST_LINES = 3
 
@@ -18,87 +21,96 @@ class Diagnosis(NamedTuple):
 _NOTHING = Diagnosis()
 
 
-def decide(job: Job, log: LogFacts | None) -> Diagnosis:
+def decide(job: Job, log: LogFacts | None, systems: Systems) -> Diagnosis:
     if log is None and job.status.cause is None and job.status.exit_code is None:
         return _NOTHING
-    status, logged = _from_status(job), _from_log(job, log)
+    status, logged = _from_status(job, systems), _from_log(job, log, systems)
     # On a tie the log wins, because it has the details.
-    best = max((logged, status, _from_exit_code(job, log)), key=_rank)
+    candidates = (logged, status, _from_exit_code(job, log, systems))
+    best = max(candidates, key=lambda found: _rank(found, systems))
     if best.cause is None or (best.cause == "cancelled" and log and log.planned_exit):
         return _NOTHING
     # A crash loop is still a crash loop when the log says why; and the two may simply agree.
-    backing = [
-        d for d in (logged, status) if d is not best and d.cause in (best.cause, "crash-loop")
+    agreeing = [best] + [
+        found
+        for found in (logged, status)
+        if found is not best and found.cause in (best.cause, "crash-loop")
     ]
     return Diagnosis(
         best.cause,
-        any(found.fatal for found in (best, *backing)),
-        tuple(line for found in (best, *backing) for line in found.evidence),
+        any(found.fatal for found in agreeing),
+        tuple(line for found in agreeing for line in found.evidence),
     )
 
 
-def _rank(found: Diagnosis) -> int:
+def _rank(found: Diagnosis, systems: Systems) -> int:
     if found.cause is None:
         return 0
-    return CAUSES[found.cause].rank if found.cause in CAUSES else Rank.SPECIFIC
+    known = look_up(found.cause, systems)
+    return known.rank if known else Rank.SPECIFIC
 
 
-def _from_status(job: Job) -> Diagnosis:
-    if job.status.cause is None:
+def _from_status(job: Job, systems: Systems) -> Diagnosis:
+    status = job.status
+    if status.cause is None:
         return _NOTHING
-    can_be_fatal = job.status.cause in CAUSES and CAUSES[job.status.cause].fatal
-    evidence = (job.status.reason,) if job.status.reason else ()
-    return Diagnosis(job.status.cause, job.status.cause_is_fatal and can_be_fatal, evidence)
+    known = look_up(status.cause, systems)
+    fatal = status.cause_is_fatal and known is not None and known.fatal
+    return Diagnosis(status.cause, fatal, (status.reason,) if status.reason else ())
 
 
-def _from_exit_code(job: Job, log: LogFacts | None) -> Diagnosis:
-    # A live job's code is from an earlier run; and the log's cause is why the code came about.
+def _from_exit_code(job: Job, log: LogFacts | None, systems: Systems) -> Diagnosis:
     cause = BY_EXIT_CODE.get(job.status.exit_code or 0)
-    if cause is None or (job.state != "ended" and job.status.cause != "crash-loop"):
+    if cause is None:
         return _NOTHING
-    if log and log.cause in CAUSES and CAUSES[log.cause].rank > Rank.WRAPPER:
-        return _NOTHING
+    if job.state != "ended" and job.status.cause != "crash-loop":
+        return _NOTHING  # the code is from an earlier run
+    if log and (logged := look_up(log.cause, systems)) and logged.rank > Rank.WRAPPER:
+        return _NOTHING  # the log says why the code came about
     last_lines = log.last_lines[-_LAST_LINES:] if log else ()
     fatal = job.state == "ended" and CAUSES[cause].fatal
     return Diagnosis(cause, fatal, (f"exit code {job.status.exit_code}", *last_lines))
 
 
-def _from_log(job: Job, log: LogFacts | None) -> Diagnosis:
-    if log is None or log.cause is None or log.cause not in CAUSES:
+def _from_log(job: Job, log: LogFacts | None, systems: Systems) -> Diagnosis:
+    if log is None or (known := look_up(log.cause, systems)) is None:
         return _NOTHING
-    if log.cause == "wrong-interface" and job.batch == "local" and _only_dialled(log):
-        log = log._replace(cause="scheduler-unreachable")  # loopback is right on one machine
-    assert log.cause is not None
+    cause = log.cause
+    batch = systems.batch.get(job.batch)
+    if log.dialled_loopback and batch is not None and batch.local:
+        cause = "scheduler-unreachable"  # loopback is right on one machine
     if job.state == "ended":
-        return Diagnosis(log.cause, log.fatal, log.evidence)
-    written_before_run = (
-        log.modified_epoch is not None
-        and job.times.started_epoch is not None
-        and log.modified_epoch < job.times.started_epoch
-    )
-    if job.state == "running":
-        if written_before_run and job.restarts and not job.cancelling.auto_restarts:
-            return _NOTHING
-        # Set-up lines fail harmlessly all the time, and this script has carried on.
-        in_set_up = CAUSES[log.cause].outlived and not log.has_registered
-        if (
-            in_set_up
-            and not log.fatal
-            and not job.cancelling.auto_restarts
-            and not job.status.leaving
-        ):
-            return _NOTHING
+        return Diagnosis(cause, log.fatal, log.evidence)
+    if job.state != "running":
+        return Diagnosis(cause, False, log.evidence)
+    if _has_moved_on(job, log, known):
+        return _NOTHING
+    return Diagnosis(cause, _proves_it_dead(job, log), log.evidence)
+
+
+def _has_moved_on(job: Job, log: LogFacts, cause: Cause) -> bool:
+    """Whether a running job has left its log's cause behind."""
+    if job.cancelling.auto_restarts:
+        return False
+    if job.restarts and _was_written_before_this_run(job, log):
+        return True
+    # Set-up lines fail harmlessly all the time, and this script has carried on.
+    in_set_up = cause.outlived and not log.has_registered
+    return in_set_up and not log.fatal and not job.status.leaving
+
+
+def _proves_it_dead(job: Job, log: LogFacts) -> bool:
+    # A script carries on after a failed set-up command, so the worker may be still to come.
+    if not log.fatal or log.maybe_set_up:
+        return False
+    if log.error or job.cancelling.auto_restarts or _was_written_before_this_run(job, log):
+        return False
     # Several tasks write one log, and the others may still be starting.
-    speaks_for_all = (
-        max(job.resources.tasks, job.resources.node_count) == 1 or log.cause == "scheduler-lost"
-    )
-    is_current = job.state == "running" and not (
-        written_before_run or log.error or job.cancelling.auto_restarts
-    )
-    # A script carries on after a failed command, so the worker may be still to come.
-    is_final = log.fatal and not log.maybe_set_up
-    return Diagnosis(log.cause, is_final and is_current and speaks_for_all, log.evidence)
+    is_one_task = max(job.resources.tasks, job.resources.node_count) == 1
+    return is_one_task or log.cause == "scheduler-lost"
 
 
-def _only_dialled(log: LogFacts) -> bool:
-    return all("connect" in line for line in log.evidence)
+def _was_written_before_this_run(job: Job, log: LogFacts) -> bool:
+    if log.modified_epoch is None or job.times.started_epoch is None:
+        return False
+    return log.modified_epoch < job.times.started_epoch

@@ -4,9 +4,8 @@ import calendar
 import time
 
 from scalewatch.analysis.causes.log_state import LogState
-from scalewatch.analysis.causes.messages.milestones import WINDING_DOWN, WORKER_COMMAND
+from scalewatch.analysis.causes.message_table import MessageTable
 from scalewatch.analysis.causes.scanning import compiled, scan
-from scalewatch.analysis.causes.table import CAUSES
 from scalewatch.host.text import redact, safe_line, sanitize
 from scalewatch.model.logs import HEALTHY, LogFacts, LogText
 
@@ -16,25 +15,26 @@ _MOST_ADDRESSES = 512
 _LINE_CHARACTERS = 500
 _END_CHARACTERS = 32 << 10  # holds a chain of tracebacks, or a whole key
 _WITHOUT_SCHEDULER = ("scheduler-lost", "scheduler-unreachable")
+_TASK_LABEL = r"^\d+: "  # a parallel launcher may put the task's number before each line
 _STAMP = r"(?m)^(?:\d+: )?\[?(?:[A-Z] )?(\d{4})-(\d\d)-(\d\d)[ T](\d\d):(\d\d):(\d\d)([.,]\d+)?(Z?)"
 
 
-def facts_of(log: LogText) -> LogFacts:
+def facts_of(log: LogText, table: MessageTable) -> LogFacts:
     text = log.text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
-    log_state = LogState()
-    for event in scan(text):
+    log_state = LogState(table)
+    for event in scan(text, table):
         log_state.follow(event)
-    if _was_a_blip(log_state, text):
+    if _was_a_blip(log_state, text, table):
         log_state.cause, log_state.evidence, log_state.unexplained = None, [], True
     is_sound = (log_state.has_registered or log_state.planned_exit) and not log_state.unexplained
     end = text[-_END_CHARACTERS:]
-    fatal, workers = _is_fatal(log_state, text), log_state.workers
+    fatal, workers = _is_fatal(log_state, text, table), log_state.workers
     # Without `head_only` to qualify them, the workers from before a cut are left out.
     addresses = workers.addresses if log_state.head_only else workers.addresses_since_cut
     return LogFacts(
         cause=log_state.cause or (HEALTHY if is_sound else None),
         fatal=fatal,
-        maybe_set_up=fatal and not _is_the_workers_own(log_state),
+        maybe_set_up=fatal and not _is_the_workers_own(log_state, table),
         evidence=_evidence(log_state),
         last_lines=_last_lines(end),
         registered_to=safe_line(log_state.registered_to, _LINE_CHARACTERS),
@@ -44,7 +44,8 @@ def facts_of(log: LogText) -> LogFacts:
         workers_up=workers.up if log_state.head_only else workers.up_since_cut,
         head_only=log_state.head_only,
         ends_connected=workers.any_connected,
-        saw_refusal=fatal and _was_refused(log_state),
+        saw_refusal=fatal and _was_refused(log_state, table),
+        dialled_loopback=_only_dialled_loopback(log_state),
         planned_exit=log_state.planned_exit,
         last_stamp_epoch=_last_stamp(end),
         signature=log.signature,
@@ -52,54 +53,61 @@ def facts_of(log: LogText) -> LogFacts:
     )
 
 
-def _is_fatal(log_state: LogState, text: str) -> bool:
-    if (
-        not (log_state.cause and CAUSES[log_state.cause].fatal and log_state.gave_up)
-        or log_state.relaunched
-    ):
+def _is_fatal(log_state: LogState, text: str, table: MessageTable) -> bool:
+    if log_state.cause is None or not table.causes[log_state.cause].fatal:
         return False
-    return not all(event.matched.weak for event in log_state.evidence) and _ends_in_it(
-        log_state, text
-    )
+    if not log_state.gave_up or log_state.relaunched:
+        return False
+    if all(event.matched.weak for event in log_state.evidence):
+        return False
+    return _ends_in_it(log_state, text, table)
 
 
-def _is_the_workers_own(log_state: LogState) -> bool:
+def _only_dialled_loopback(log_state: LogState) -> bool:
+    is_stated = any(event.meaning == "wrong-interface" for event in log_state.evidence)
+    return log_state.cause == "wrong-interface" and not is_stated
+
+
+def _is_the_workers_own(log_state: LogState, table: MessageTable) -> bool:
     """Whether the command that failed is shown to be the worker, and not one that sets it up."""
     if log_state.evidence[-1].matched.source == "shell":
         return False
     if any(event.matched.source == "worker" for event in log_state.last_words):
         return True
     events = (*log_state.evidence, *log_state.last_words)
-    is_named = any(compiled(WORKER_COMMAND).search(event.line) for event in events)
-    return is_named or log_state.launched
+    is_named = any(event.says(table.worker_command) for event in events)
+    return is_named or log_state.announced
 
 
-def _was_refused(log_state: LogState) -> bool:
+def _was_refused(log_state: LogState, table: MessageTable) -> bool:
     if log_state.cause not in _WITHOUT_SCHEDULER or log_state.workers.any_connected:
         return False
     is_refused = any(event.matched.refusal for event in log_state.evidence)
-    return is_refused and _is_the_workers_own(log_state)
+    return is_refused and _is_the_workers_own(log_state, table)
 
 
-def _was_a_blip(log_state: LogState, text: str) -> bool:
+def _was_a_blip(log_state: LogState, text: str, table: MessageTable) -> bool:
     """Workers outlive a failed heartbeat in silence, and these causes help prove an orphan."""
     if log_state.cause not in _WITHOUT_SCHEDULER:
         return False
     is_plain = any(
-        e.matched.final or e.matched.retries or e.meaning == "dial" for e in log_state.evidence
+        event.matched.final or event.matched.retries or event.meaning == "dial"
+        for event in log_state.evidence
     )
     if is_plain or log_state.closing or log_state.gave_up:
         return False
     only_once = log_state.cause == "scheduler-lost" and len(log_state.evidence) == 1
-    return only_once or (log_state.has_registered and not _ends_in_it(log_state, text))
+    return only_once or (log_state.has_registered and not _ends_in_it(log_state, text, table))
 
 
-def _ends_in_it(log_state: LogState, text: str) -> bool:
+def _ends_in_it(log_state: LogState, text: str, table: MessageTable) -> bool:
+    """Whether only winding down follows the last line that shows the cause."""
     after = text[log_state.evidence[-1].end :]
-    winding_down = compiled(WINDING_DOWN)
-    return len(after) < _END_CHARACTERS and all(
-        winding_down.search(sanitize(line, _LINE_CHARACTERS)) for line in after.split("\n")
-    )
+    if len(after) >= _END_CHARACTERS:
+        return False
+    task_label, winding_down = compiled(_TASK_LABEL), compiled(table.winding_down)
+    lines = (sanitize(line, _LINE_CHARACTERS) for line in after.split("\n"))
+    return all(winding_down.search(task_label.sub("", line)) for line in lines)
 
 
 def _evidence(log_state: LogState) -> tuple[str, ...]:

@@ -1,9 +1,9 @@
 """Following a worker through its log, because what a line means depends on what came before."""
 
-from scalewatch.analysis.causes.messages.network import ABOUT_THE_HEAD
+from scalewatch.analysis.causes.message_table import MessageTable
 from scalewatch.analysis.causes.scanning import LogEvent, compiled
-from scalewatch.analysis.causes.table import CAUSES, Rank
 from scalewatch.analysis.causes.worker_count import WorkerCount
+from scalewatch.model.causes import Rank
 
 _NEARBY_CHARACTERS = 1500
 _LOOPBACK = r"(?://|at |address )(?:127\.\d+\.\d+\.\d+|localhost|\[::1\]):\d"
@@ -13,13 +13,14 @@ _REPEATS_OUTLAST_A_JOIN = ("out-of-memory", "native-crash")
 class LogState:
     """The state of a job's workers after each event, as far as its log shows."""
 
-    def __init__(self) -> None:
+    def __init__(self, table: MessageTable) -> None:
+        self._table, self._causes = table, table.causes
         self.cause: str | None = None
         self.evidence: list[LogEvent] = []
         self.registered_to = ""
         self.has_registered = False
         self.head_only = False  # it joined only before the part that was not read
-        self.workers = WorkerCount()
+        self.workers = WorkerCount(table)
         self.restarts = 0
         self.planned_exit = False
         self.unexplained = False  # it died, and nothing says why
@@ -27,13 +28,14 @@ class LogState:
         self.gave_up = False  # the latest word is that nothing will try again
         self.last_words: list[LogEvent] = []  # the lines that say so
         self.relaunched = False  # something has already run the command again after it exited
-        self.launched = False  # the worker has announced itself
+        self.announced = False  # the worker has announced itself, and not only before a cut
 
+        self._launched = False
         self._joined = False  # in this run of the command
         self._serving = False  # joined, and not since restarted or stopped
         self._exited = False
         self._outdated = False  # the cause is from an earlier run of the command
-        self._dials_due = 0  # Dask logs one wait for each worker, even when all is well
+        self._dials_due = 0  # each worker logs one wait, even when all is well
         self._dials = 0
         self._unreplaced = 0  # worker processes that died
         self._off_loopback = False  # its own address shows that it is on a real network
@@ -44,9 +46,9 @@ class LogState:
 
     def follow(self, event: LogEvent) -> None:
         self.workers.follow(event, has_cause=self.cause is not None)
-        if event.meaning in CAUSES:
+        if event.meaning in self._causes:
             self._failure(event)
-        else:
+        else:  # a milestone, of those in model/messages.py
             getattr(self, "_on_" + event.meaning.replace("-", "_"))(event)
         if event.matched.missed_heartbeat:
             self.gave_up = self._exited = False
@@ -58,9 +60,14 @@ class LogState:
     def _blame(self, cause: str, *events: LogEvent) -> None:
         if cause == self.cause:
             self.evidence.extend(events)
-        elif not self.cause or self._outdated or CAUSES[cause].rank >= CAUSES[self.cause].rank:
+        elif self._is_outranked_by(cause):
             self.cause, self.evidence = cause, list(events)
         self._outdated = self.planned_exit = False
+
+    def _is_outranked_by(self, cause: str) -> bool:
+        if self.cause is None or self._outdated:
+            return True
+        return self._causes[cause].rank >= self._causes[self.cause].rank
 
     def _acquit(self) -> None:
         self.cause, self.evidence, self._suspect, self._outdated = None, [], None, False
@@ -69,23 +76,16 @@ class LogState:
         cause, matched = event.meaning, event.matched
         if cause == "scheduler-unreachable":
             cause = self._meaning_of_no_answer(event)
-        if not cause:
+        if not cause or self._is_part_of_stopping(cause, event):
             return
-        is_closing = self.closing and not matched.after_close
-        if cause == "scheduler-lost" and is_closing and cause != self.cause:
-            return  # connections break in every orderly close
         if cause == "cancelled":
-            was_leaving, self.closing = self.closing and self.planned_exit, True
-            if was_leaving:
-                return
+            self.closing = True
             if self.cause == "memory-paused":
                 self._acquit()
-        if cause == "native-crash" and self.gave_up and self.cause not in (None, cause):
-            return  # Ray aborts on purpose once it has said why it stops
-        if self._serving and not (CAUSES[cause].after_join or matched.after_join):
+        if self._serving and not (self._causes[cause].after_join or matched.after_join):
             self._suspect = event
             return
-        if cause in _REPEATS_OUTLAST_A_JOIN and (matched.retries or "by signal" in matched.text):
+        if cause in _REPEATS_OUTLAST_A_JOIN and (matched.retries or matched.supervised):
             self._kills.setdefault(cause, []).append(event)
         self._blame(cause, event)
         if matched.retries:
@@ -93,14 +93,24 @@ class LogState:
         elif matched.final and cause == self.cause:
             self.gave_up = True
 
+    def _is_part_of_stopping(self, cause: str, event: LogEvent) -> bool:
+        if cause == "scheduler-lost":  # connections break in every orderly close
+            return self.closing and cause != self.cause and not event.matched.after_close
+        if cause == "cancelled":
+            return self._is_leaving_in_order()
+        if cause == "native-crash":  # some engines abort once they have said why they stop
+            return self.gave_up and self.cause not in (None, cause)
+        return False
+
     def _meaning_of_no_answer(self, event: LogEvent) -> str:
         if self._joined:
             # Workers also dial each other, and tasks dial anything.
-            names = (*ABOUT_THE_HEAD, self.registered_to or "scheduler")
-            return "scheduler-lost" if any(name in event.line for name in names) else ""
+            has_address = (self.registered_to or "scheduler") in event.line
+            is_named = event.says(self._table.scheduler_names)
+            return "scheduler-lost" if has_address or is_named else ""
         # One refusal on loopback may be a local scheduler that has gone.
         keeps_trying = event.meaning == "dial" or event.matched.retries
-        if (keeps_trying or self._off_loopback) and compiled(_LOOPBACK).search(event.line):
+        if (keeps_trying or self._off_loopback) and event.says(_LOOPBACK):
             return "wrong-interface"
         return "scheduler-unreachable"
 
@@ -108,10 +118,10 @@ class LogState:
         # Anything may have happened in the part that was not read, a join included.
         self._acquit()
         self.gave_up = self.unexplained = self._exited = self.closing = False
-        self.head_only = self.has_registered
+        self.head_only, self.announced = self.has_registered, False
 
     def _on_launch(self, event: LogEvent) -> None:
-        self.launched = True
+        self._launched = self.announced = True
         if event.address:
             self._off_loopback = not compiled(_LOOPBACK).search(event.address)
         if self._exited or self.gave_up or self.cause in ("walltime", "preempted", "cancelled"):
@@ -120,7 +130,7 @@ class LogState:
             # An appended log's earlier run may have had another scheduler.
             self.registered_to, self.has_registered, self.head_only = "", False, False
             self._dials = self._dials_due = 0
-        if self.cause and CAUSES[self.cause].outlived:
+        if self.cause and self._causes[self.cause].outlived:
             self._acquit()
         self.gave_up = self._exited = self.closing = self._serving = False
         self._missing_command = None
@@ -148,6 +158,8 @@ class LogState:
             if len(kills) > 1:
                 self.cause, self.evidence, self._outdated = cause, kills[-3:], True
 
+    _on_register = _on_join
+
     def _on_resume(self, _event: LogEvent) -> None:
         if self.cause == "memory-paused":
             self._acquit()
@@ -162,7 +174,7 @@ class LogState:
 
     def _on_own_drain(self, event: LogEvent) -> None:
         latest = self.evidence[-3:]
-        if self.cause == "preempted" and all("DRAIN_" in seen.line for seen in latest):
+        if self.cause == "preempted" and all(seen.matched.drain for seen in latest):
             self._acquit()
         self._blame("cancelled", event)
 
@@ -179,35 +191,46 @@ class LogState:
     def _on_planned(self, _event: LogEvent) -> None:
         if self.closing and self.cause:
             return
-        if self._serving and self.cause and CAUSES[self.cause].rank < Rank.STATED_KILL:
+        if self._serving and self.cause and self._causes[self.cause].rank < Rank.STATED_KILL:
             self._acquit()  # it lived with that until it was told to go
         self.closing, self._serving, self._suspect = True, False, None
         self.planned_exit, self.unexplained = True, False
 
     def _on_deadline(self, event: LogEvent) -> None:
         if self.cause is None or self.cause == "cancelled":
-            # A nanny announces itself only once it has reached the scheduler.
-            dialling = self._dials or not self.launched
+            # A supervisor may announce itself only once it has reached the scheduler.
+            dialling = self._dials or not self._launched
             cause = self._meaning_of_no_answer(event) if dialling else "slow-start"
             self._blame(cause or "scheduler-lost", event)
 
-    def _on_restart(self, event: LogEvent) -> None:
+    def _on_retry(self, _event: LogEvent) -> None:
         self.gave_up = self._exited = False
-        if event.matched.text == "Restarting worker":
-            # A worker that reaches its lifetime is restarted too, but exits with status 0.
-            if self._unreplaced:
-                self._unreplaced -= 1
-                self.restarts += 1
-                self._died(event)
-            self.closing = self._serving = False
+
+    def _on_replace(self, event: LogEvent) -> None:
+        self._on_retry(event)
+        # A worker that reaches its lifetime is replaced too, but has not died.
+        if self._unreplaced:
+            self._unreplaced -= 1
+            self.restarts += 1
+            self._died(event)
+        self.closing = self._serving = False
+
+    def _on_traceback(self, _event: LogEvent) -> None:
+        # A registered worker logs tracebacks and carries on; one that has exited does not.
+        if self._exited and not self.planned_exit:
+            self.unexplained = True
+
+    def _on_process_death(self, event: LogEvent) -> None:
+        if not self._is_leaving_in_order():
+            self._unreplaced += 1
+            self._died(event)
 
     def _on_death(self, event: LogEvent) -> None:
-        if event.matched.text.startswith("Traceback"):
-            # A registered worker logs tracebacks and carries on; one that has exited does not.
-            self.unexplained |= self._exited and not self.planned_exit
-        elif not (self.closing and self.planned_exit):
-            self._unreplaced += event.matched.text == "Worker process "
+        if not self._is_leaving_in_order():
             self._died(event)
+
+    def _is_leaving_in_order(self) -> bool:
+        return self.closing and self.planned_exit
 
     def _died(self, event: LogEvent) -> None:
         self._accuse_suspect(event)
@@ -218,19 +241,18 @@ class LogState:
             self._blame(self._suspect.meaning, self._suspect)
         self._suspect = None
 
-    def _on_close(self, event: LogEvent) -> None:
-        if self._serving and not self.closing and self.cause is None:
-            # Before 2022.11 Dask gave no reason, and an unprompted close was an orderly one.
-            reason = event.line.partition("Reason: ")[2].strip()
-            self.planned_exit = reason in (
-                "",
-                "nanny-close",
-                "worker-close",
-                "nanny-close-gracefully",
-            )
-            if not self.planned_exit:
-                self._died(event)
+    def _on_close(self, _event: LogEvent) -> None:
+        if self._is_well():
+            self.planned_exit = True
         self.closing, self._serving = True, False
+
+    def _on_failing_close(self, event: LogEvent) -> None:
+        if self._is_well():
+            self._died(event)
+        self.closing, self._serving = True, False
+
+    def _is_well(self) -> bool:
+        return self._serving and not self.closing and self.cause is None
 
     def _on_exit(self, event: LogEvent) -> None:
         if not self.closing:

@@ -1,30 +1,16 @@
 """Finding the lines of a log that mean something, in time that grows with its length alone."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from scalewatch.analysis.causes.messages import kills, milestones, network, start
-from scalewatch.analysis.causes.messages.pattern import LogPattern
-from scalewatch.analysis.causes.table import CAUSES
+from scalewatch.analysis.causes.message_table import MessageTable
 from scalewatch.host.text import sanitize
+from scalewatch.model.messages import LogPattern
 
-# Patterns see no more of a line than this either side of a sign, which bounds their cost.
+# Patterns see no more of a line than this either side of their text, which bounds their cost.
 _REACH = 400
-_TABLES = (
-    milestones.FIRST,
-    kills.PATTERNS,
-    start.PATTERNS,
-    network.PATTERNS,
-    start.DOUBTFUL,
-    milestones.LAST,
-)
-_PATTERNS = tuple(
-    (meaning, matched)
-    for table in _TABLES
-    for meaning, patterns in table.items()
-    for matched in patterns
-)
 
 compiled = cache(re.compile)
 
@@ -37,36 +23,34 @@ class LogEvent(NamedTuple):
     end: int
     address: str = ""
 
+    def says(self, pattern: str) -> bool:
+        return compiled(pattern).search(self.line) is not None
 
-def scan(text: str) -> list[LogEvent]:
-    """One event for each line that has a sign, in order. The first sign that fits a line wins."""
+
+def scan(text: str, table: MessageTable) -> list[LogEvent]:
+    """One event for each line that fits a pattern, in order. The first pattern to fit wins."""
     events: dict[int, LogEvent] = {}
-    for meaning, matched in _PATTERNS:
-        at = text.find(matched.text)
-        while at >= 0:
-            line_start = text.rfind("\n", 0, at) + 1
-            line_end = text.find("\n", at)
-            if line_end < 0:
-                line_end = len(text)
-            if line_start not in events:
-                line = sanitize(text[max(line_start, at - _REACH) : min(line_end, at + _REACH)])
-                address = _fit(meaning, matched, line.rstrip())
-                if address is not None:
-                    events[line_start] = LogEvent(
-                        meaning, matched, line, line_start, line_end, address
-                    )
-            at = text.find(matched.text, line_end)
-    return [events[line_start] for line_start in sorted(events)]
+    for meaning, matched in table.patterns:
+        for start, at, end in _lines_holding(matched.text, text):
+            if start in events:
+                continue
+            line = sanitize(text[max(start, at - _REACH) : min(end, at + _REACH)])
+            found = compiled(matched.pattern).search(line.rstrip())
+            if found is None:
+                continue
+            if meaning in table.causes and compiled(table.bystanders).search(line.rstrip()):
+                continue
+            address = found.groupdict().get("address", "")
+            events[start] = LogEvent(meaning, matched, line, start, end, address)
+    return [events[start] for start in sorted(events)]
 
 
-def _fit(meaning: str, matched: LogPattern, line: str) -> str | None:
-    """The address that the line gives, if any; None when the line does not fit after all."""
-    address = ""
-    if matched.pattern:
-        found = compiled(matched.pattern).search(line)
-        if found is None:
-            return None
-        address = found.groupdict().get("address", "")
-    if meaning in CAUSES and compiled(milestones.BYSTANDER).search(line):
-        return None
-    return address
+def _lines_holding(wanted: str, text: str) -> Iterator[tuple[int, int, int]]:
+    """Where each such line starts, where `wanted` first is in it, and where the line ends."""
+    at = text.find(wanted)
+    while at >= 0:
+        end = text.find("\n", at)
+        if end < 0:
+            end = len(text)
+        yield text.rfind("\n", 0, at) + 1, at, end
+        at = text.find(wanted, end)

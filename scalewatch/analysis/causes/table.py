@@ -1,74 +1,147 @@
-"""Every cause: what it means, how it ranks, and whether it can prove a job dead."""
+"""The causes that any system can have. A profile may add its own, and reword these fixes."""
 
-from enum import IntEnum
-from typing import NamedTuple
-
-from scalewatch.model.logs import HEALTHY
-
-
-class Rank(IntEnum):
-    """Of two causes in one attempt the higher wins, and of equals the later."""
-
-    SIGNAL = 1  # stopped, with no reason given
-    WRAPPER = 2  # what a more specific failure also looks like
-    SYMPTOM = 3
-    CRASH = 4
-    SPECIFIC = 5
-    ROOT = 6  # known to be reported as another specific cause
-    STATED_KILL = 7
-
-
-class Cause(NamedTuple):
-    explanation: str
-    rank: Rank
-    fatal: bool = True  # a job whose log or status ends in it will not join
-    after_join: bool = False  # it counts in a registered worker's log, where tasks also write
-    outlived: bool = False  # a worker that starts afterwards has got past it
-
+from scalewatch.model.causes import Cause, Rank
 
 CAUSES: dict[str, Cause] = {
-    "scheduler-unreachable": Cause("cannot reach its scheduler", Rank.WRAPPER),
-    "slow-start": Cause("worker process took too long to start", Rank.WRAPPER),
-    "scheduler-lost": Cause("lost its scheduler connection", Rank.SYMPTOM, after_join=True),
+    "scheduler-unreachable": Cause(
+        "cannot reach its scheduler",
+        "Check that the scheduler is running, and that nodes can reach its address and port.",
+        Rank.WRAPPER,
+    ),
+    "slow-start": Cause(
+        "worker process took too long to start",
+        "Put its work folder and environment on a faster disk, or allow it longer to start.",
+        Rank.WRAPPER,
+    ),
+    "scheduler-lost": Cause(
+        "lost its scheduler connection",
+        "Cancel the job if it is still running; the scheduler's log may say what happened.",
+        Rank.SYMPTOM,
+        after_join=True,
+    ),
     "memory-paused": Cause(
-        "paused because its memory is nearly full", Rank.WRAPPER, fatal=False, after_join=True
+        "paused because its memory is nearly full",
+        "Restart the worker, then give it more memory or find what leaks.",
+        Rank.WRAPPER,
+        fatal=False,
+        after_join=True,
     ),
     "heartbeat-lost": Cause(
-        "went silent, so its scheduler dropped it", Rank.SPECIFIC, after_join=True
+        "went silent, so its scheduler dropped it",
+        "Reduce the load on the node, or have the scheduler wait longer for a heartbeat.",
+        after_join=True,
     ),
-    "native-crash": Cause("crashed in native code", Rank.CRASH, after_join=True, outlived=True),
-    "bad-command": Cause("worker command not found or refused", Rank.SPECIFIC, outlived=True),
-    "missing-module": Cause("a package or library will not load", Rank.SPECIFIC, outlived=True),
-    "disk-or-permission": Cause("a folder is full or not writable", Rank.SPECIFIC, outlived=True),
-    "wrong-interface": Cause("uses the wrong network interface", Rank.SPECIFIC),
-    "port-in-use": Cause("a port it needs is taken", Rank.SPECIFIC),
-    "dns-failure": Cause("cannot resolve its scheduler's name", Rank.SPECIFIC),
-    "tls-mismatch": Cause("TLS credentials do not match", Rank.SPECIFIC),
-    "name-collision": Cause("another worker has its name", Rank.SPECIFIC, after_join=True),
-    "version-mismatch": Cause("versions differ from its scheduler's", Rank.SPECIFIC),
-    "tls-clock-skew": Cause("certificate is not valid by its clock", Rank.ROOT),
-    "os-limit": Cause("hit a thread, process or file limit", Rank.ROOT, after_join=True),
-    "out-of-memory": Cause("ran out of memory", Rank.STATED_KILL, after_join=True),
+    "native-crash": Cause(
+        "crashed in native code",
+        "Rebuild or replace the library that crashed; check that it suits this node's CPU.",
+        Rank.CRASH,
+        after_join=True,
+        outlived=True,
+    ),
+    "bad-command": Cause(
+        "worker command not found or refused",
+        "Load the module or environment before the worker command, and check its options.",
+        outlived=True,
+    ),
+    "missing-module": Cause(
+        "a package or library will not load",
+        "Install it where the worker runs, or start the worker in the right environment.",
+        outlived=True,
+    ),
+    "disk-or-permission": Cause(
+        "a folder is full or not writable",
+        "Give the worker a folder that you can write to and that has space.",
+        outlived=True,
+    ),
+    "wrong-interface": Cause(
+        "uses the wrong network interface",
+        "Use an interface that the node has, and a scheduler address other than loopback.",
+    ),
+    "port-in-use": Cause(
+        "a port it needs is taken",
+        "Let each worker pick its own ports, or give it a wider range.",
+    ),
+    "dns-failure": Cause(
+        "cannot resolve its scheduler's name",
+        "Give the scheduler's IP address or full name, or have DNS on the node repaired.",
+    ),
+    "tls-mismatch": Cause(
+        "TLS credentials do not match",
+        "Give both ends the same authority, and a certificate for the address dialled.",
+    ),
+    "name-collision": Cause(
+        "another worker has its name",
+        "Give each worker its own --name, or none.",
+        after_join=True,
+    ),
+    "version-mismatch": Cause(
+        "versions differ from its scheduler's",
+        "Run the same versions of the language and its packages on scheduler and workers.",
+    ),
+    "tls-clock-skew": Cause(
+        "certificate is not valid by its clock",
+        "Ask for the node's clock to be synchronised, or renew an expired certificate.",
+        Rank.ROOT,
+    ),
+    "os-limit": Cause(
+        "hit a thread, process or file limit",
+        "Raise ulimit -u and -n in the job script, or export OMP_NUM_THREADS=1.",
+        Rank.ROOT,
+        after_join=True,
+    ),
+    "out-of-memory": Cause(
+        "ran out of memory",
+        "Ask for more memory, or make the tasks smaller.",
+        Rank.STATED_KILL,
+        after_join=True,
+    ),
     # The batch system ends or requeues these jobs itself, so they prove nothing about a live one.
     "walltime": Cause(
-        "reached its time limit", Rank.STATED_KILL, fatal=False, after_join=True, outlived=True
+        "reached its time limit",
+        "Ask for a longer time limit, or have workers retire before it.",
+        Rank.STATED_KILL,
+        fatal=False,
+        after_join=True,
+        outlived=True,
     ),
     "preempted": Cause(
         "preempted: its slot was taken back",
+        "Submit it again; keep the scheduler on capacity that cannot be taken back.",
         Rank.STATED_KILL,
         fatal=False,
         after_join=True,
         outlived=True,
     ),
     "cancelled": Cause(
-        "cancelled from outside", Rank.SIGNAL, fatal=False, after_join=True, outlived=True
+        "cancelled from outside",
+        "Scaling down looks like this. If that was not it, find out who cancelled it.",
+        Rank.SIGNAL,
+        fatal=False,
+        after_join=True,
+        outlived=True,
     ),
     # Only a job's status shows these.
-    "unschedulable": Cause("no node can take it", Rank.ROOT, fatal=False),
-    "image-pull": Cause("its image cannot be pulled", Rank.ROOT),
-    "pod-network": Cause("its pod network cannot be set up", Rank.ROOT),
-    "input-transfer": Cause("its input files cannot be transferred", Rank.ROOT),
-    "crash-loop": Cause("keeps exiting and being restarted", Rank.SIGNAL),
+    "unschedulable": Cause(
+        "no node can take it",
+        "Ask for less, or loosen the job's requirements.",
+        Rank.ROOT,
+        fatal=False,
+    ),
+    "image-pull": Cause(
+        "its image cannot be pulled",
+        "Check the image's name and tag, and the credentials to pull it.",
+        Rank.ROOT,
+    ),
+    "input-transfer": Cause(
+        "its input files cannot be transferred",
+        "Check that every input file exists and can be read.",
+        Rank.ROOT,
+    ),
+    "crash-loop": Cause(
+        "keeps exiting and being restarted",
+        "Read the log of its last run to see why it exits.",
+        Rank.SIGNAL,
+    ),
 }
 
 # 137 (signal 9) and 2 are left out: too many things end that way.
@@ -83,10 +156,3 @@ BY_EXIT_CODE = {
     143: "cancelled",
     152: "walltime",  # SIGXCPU
 }
-
-
-def explanation(cause: str) -> str:
-    """Short and in lower case, to follow a job's id."""
-    if cause in CAUSES:
-        return CAUSES[cause].explanation
-    return "nothing wrong in its log" if cause == HEALTHY else cause.replace("-", " ")

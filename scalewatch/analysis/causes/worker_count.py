@@ -1,14 +1,16 @@
 """Which of a log's workers are still registered. In doubt, one is counted as still there."""
 
+from scalewatch.analysis.causes.message_table import MessageTable
 from scalewatch.analysis.causes.scanning import LogEvent
 
-_ENDINGS = ("planned", "dropped", "close", "exit")
+_ENDINGS = ("planned", "dropped", "failing-close", "close", "exit")
 
 
 class WorkerCount:
     """Some engines log each worker's arrival and stop, and others only that they have joined."""
 
-    def __init__(self) -> None:
+    def __init__(self, table: MessageTable) -> None:
+        self._table = table
         self.up = 0  # registered, and not since seen to stop
         self.up_since_cut = 0  # those that registered after the unread middle, if there is one
         self.addresses: dict[str, None] = {}
@@ -37,10 +39,10 @@ class WorkerCount:
             self.addresses[event.address] = self.addresses_since_cut[event.address] = None
             self._starting += 1
             self._just_stopped = False
+        elif event.meaning == "register":
+            self._registered()
         elif event.meaning == "join":
             self._has_joined = True
-            if matched.text == "Registered to:":
-                self._registered()
         elif matched.missed_heartbeat:
             self._heartbeating = True
         elif event.meaning == "scheduler-lost" and matched.retries:
@@ -48,10 +50,10 @@ class WorkerCount:
         elif _is_ending(event, has_cause):
             self._has_joined = self._heartbeating = False
 
-        if "Stopping worker" in event.line:
+        if event.says(self._table.worker_stops):
             self._stopped()
             self._just_stopped = True
-        elif "was killed by signal" in event.line:
+        elif event.says(self._table.worker_killed):
             if not self._just_stopped:  # one that is slow to stop is killed as well
                 self._stopped()
             self._just_stopped = False

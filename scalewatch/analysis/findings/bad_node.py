@@ -72,7 +72,7 @@ def _in_cluster(cluster: ClusterView, all_failed: Sequence[JobView]) -> Iterator
     line = _exclude_line(cluster, failed[0], nodes)
     them = "it" if len(nodes) == 1 else "them"
     exclude = f"Exclude {them}: {line}" if line else f"Keep workers off {them}."
-    if line and failed[0].launch.launcher == "dask-gateway":  # its users write no job script
+    if line and failed[0].launcher.set_by_administrator:
         exclude = f"Ask the administrator to exclude {them}: {line}"
     tally = (
         f"{plural(len(failed), 'start')} failed there, while {working:,} worked on "
@@ -97,7 +97,8 @@ def _exclude_line(cluster: ClusterView, sample: JobView, nodes: Sequence[str]) -
     wrapper = sample.launch.directive
     if not line or not wrapper:
         return line
-    # dask-jobqueue writes the #SBATCH of each directive itself.
-    if sample.launch.launcher == "dask-jobqueue" and line.startswith("#"):
+    if sample.launcher.writes_directive_mark:
+        if not line.startswith("#"):
+            return line
         line = line.partition(" ")[2]
     return wrapper.replace("{line}", line)

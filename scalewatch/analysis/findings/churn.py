@@ -111,7 +111,8 @@ def _reason(views: Sequence[JobView]) -> tuple[str | None, str, str]:
         where = f"`scalewatch explain {views[0].job.id}`" if views else "the scheduler's log"
         return None, "", f"Workers keep dying and being replaced, and work is lost. See {where}."
     sample = next(view for view in views if _cause(view) == cause)
-    return cause, f": {causes.explanation(cause)}", causes.fix(cause, sample.launch, sample.job)
+    advice = causes.fix(cause, sample.launch, sample.job, sample.systems)
+    return cause, f": {causes.explanation(cause, sample.systems)}", advice
 
 
 def _resubmissions(cluster: ClusterView, now: float) -> Finding | None:

@@ -7,10 +7,6 @@ from scalewatch.analysis.finding_context import FindingContext
 from scalewatch.model.assessment import Finding, JobView
 from scalewatch.model.words import plural
 
-_BY_LAUNCHER = {
-    "dask-gateway": " By default, Gateway stops a cluster after 3 such starts in a row."
-}
-
 
 def find(context: FindingContext) -> Iterator[Finding]:
     for cluster in context.clusters:
@@ -24,7 +20,7 @@ def find(context: FindingContext) -> Iterator[Finding]:
                 cluster.id,
                 tuple(view.job.id for view in failed),
                 f"{plural(len(failed), 'start')} failed{_where(failed)}: {account.why}.",
-                account.advice + _BY_LAUNCHER.get(failed[0].launch.launcher, ""),
+                f"{account.advice} {failed[0].launcher.after_failed_starts}".strip(),
                 account.facts,
             )
 
@@ -35,4 +31,5 @@ def _where(failed: Sequence[JobView]) -> str:
     nodes = {host for view in failed for host in view.job.hosts}
     if len(nodes) > 1:
         return f" on {len(nodes):,} nodes"
-    return f"{', all' if len(failed) > 1 else ''} on {nodes.pop()}"
+    (node,) = nodes
+    return f", all on {node}" if len(failed) > 1 else f" on {node}"

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from hashlib import blake2b
 
@@ -12,17 +12,15 @@ from scalewatch.host import files
 from scalewatch.host.text import decode
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Pairs, Script
+from scalewatch.model.systems import WorkerProcess
 
 _SHELL = re.compile(r"(?:ba|da|k|z)?sh")
 _SHELL_FIRST_LINE = re.compile(rb"#![^\n]*[/ ](?:ba|da|k|z)?sh\b")
 # Programs that are known by name, even where a shell script wraps them.
-_PROGRAM = re.compile(
-    r"(?:python|pypy)[\d.]*|dask(?:-\w+)*|ray|R|Rscript|env|apptainer|singularity"
-)
+_PROGRAM = re.compile(r"(?:python|pypy)[\d.]*|env|apptainer|singularity")
 _WORD = re.compile(r"(?:[^\s']+|'[^']*')+")
 _QUOTED = re.compile(r"'((?:[^']|'')*)'")
 _NAME_NUMBER = re.compile(r"(--name' '[^' ]*-)[0-9]+(?=' ')")
-_MENTIONS_AN_ENGINE = re.compile(r"dask|crew|\bray\b")
 
 # A path to its text (None if it is not a shell script) and when it was modified.
 ReadFile = Callable[[str], tuple[str | None, float] | SourceError]
@@ -70,7 +68,7 @@ def file_reader() -> ReadFile:
     return read
 
 
-def to_script(ad: Ad, read_file: ReadFile) -> Script | str:
+def to_script(ad: Ad, read_file: ReadFile, engines: Sequence[WorkerProcess]) -> Script | str:
     """The script, or why it cannot be had."""
     program = string(ad, "Cmd")
     arguments = split_arguments(string(ad, "Arguments")) or string(ad, "Args").split()
@@ -86,7 +84,7 @@ def to_script(ad: Ad, read_file: ReadFile) -> Script | str:
         if not arguments or arguments[0].startswith("-"):
             return as_given
         program, *arguments = arguments
-    elif _PROGRAM.fullmatch(name):
+    elif _PROGRAM.fullmatch(name) or any(re.fullmatch(one.programs, name) for one in engines):
         return as_given
     elif ad.get("TransferExecutable") is False and string(ad, "ShouldTransferFiles") == "YES":
         whole = False  # its machine has its own copy, which may differ
@@ -106,10 +104,12 @@ def to_script(ad: Ad, read_file: ReadFile) -> Script | str:
     return Script(text, labels=labels, whole=whole)
 
 
-def is_by_hand(script: Script) -> bool:
+def is_by_hand(script: Script, engines: Sequence[WorkerProcess]) -> bool:
     """Such a worker job may have its scheduler's address in its environment."""
+    if script.labels:
+        return False
     text = script.text or " ".join(script.argv)
-    return not script.labels and bool(_MENTIONS_AN_ENGINE.search(text))
+    return any(re.search(engine.mention or engine.command, text) for engine in engines)
 
 
 def environment(ad: Ad) -> Pairs:

@@ -170,13 +170,16 @@ class HTCondor(BatchSystem):
         if any(job.handle not in watch.ads for job in jobs):
             self.list_jobs(ref, fresh=True)
         ads, read_file = watch.ads, scripts.file_reader()
+        engines = self.settings.systems.processes
         found: dict[str, Script | str] = {}
         by_hand: dict[str, tuple[str, Script]] = {}
         for job in jobs:
             ad = ads.get(job.handle)
-            script = scripts.to_script(ad, read_file) if ad else "it has left the queue"
+            script = scripts.to_script(ad, read_file, engines) if ad else "it has left the queue"
             found[job.script_key] = script
-            if isinstance(script, Script) and job.state != "ended" and scripts.is_by_hand(script):
+            if job.state == "ended" or not isinstance(script, Script):
+                continue
+            if scripts.is_by_hand(script, engines):
                 by_hand[job.handle] = (job.script_key, script)
         if by_hand:
             clusters = sorted({number(ads[handle], "ClusterId") for handle in by_hand})

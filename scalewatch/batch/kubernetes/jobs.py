@@ -9,6 +9,7 @@ from scalewatch.batch.kubernetes.resources import Json
 from scalewatch.batch.kubernetes.trouble import trouble_of
 from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.jobs import Autoscaling, Cancelling, Job, JobState, Resources, Status, Times
+from scalewatch.model.systems import OWN_ADDRESS
 
 _SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 _MOVABLE_OWNERS = ("ReplicaSet", "ReplicationController", "Job", "StatefulSet")
@@ -44,7 +45,7 @@ def to_job(pod: Pod, events: Sequence[Json] | None, now: float, network: str) ->
         hosts=_hosts(pod),
         addresses=() if shares_ip or pod.has_ended else pod.ips,
         network=network,
-        variables=tuple(("POD_IP", ip) for ip in pod.ips[:1]),
+        variables=(("POD_IP", pod.ips[0]), (OWN_ADDRESS, pod.ips[0])) if pod.ips else (),
         logs=(f"pod {pod.id} ({pod.container['name']}, {pod.uid[:8]})",) if pod.node else (),
         resources=Resources(
             cpus=math.ceil(_requested(pod, "cpu")),

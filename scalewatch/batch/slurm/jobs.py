@@ -13,6 +13,7 @@ from scalewatch.batch.slurm.reader import OWN_COLUMNS, Row
 from scalewatch.host.text import sanitize, sanitize_shared
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Pairs, Resources, Status, Times, Wants
+from scalewatch.model.systems import OWN_ADDRESS
 
 _ABSENT = frozenset(("", "N/A", "n/a", "NONE", "(null)", "Unknown"))
 _ID = re.compile(r"[0-9]+(?:[_+][0-9]+)?")
@@ -119,6 +120,7 @@ def _started(job: Job, row: Row, now: float) -> Job:
     variables.update(job.variables)
     if hosts:
         variables.update(SLURMD_NODENAME=hosts[0], HOSTNAME=hosts[0])
+        variables[OWN_ADDRESS] = hosts[0]
     job = job._replace(
         state="running",
         run=f"{row.started}.{row.restarts}",

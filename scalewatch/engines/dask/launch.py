@@ -169,8 +169,7 @@ def _jobqueue(launch: Launch, parsed: DaskCommand, job: Job) -> Launch:
     return launch._replace(
         launcher=JOBQUEUE,
         title=sanitize(title[1]) if title and is_literal(title[1]) else "",
-        # HTCondorCluster takes a dictionary there, which one line of a submit file cannot fill.
-        directive="" if job.batch == "htcondor" else 'job_extra_directives=["{line}"]',
+        directive='job_extra_directives=["{line}"]',
         log_advice='log_directory="dask-logs"',
     )
 

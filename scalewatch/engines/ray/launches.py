@@ -14,10 +14,10 @@ from scalewatch.engines.shell import (
 from scalewatch.model.addresses import is_port, split_address
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch
+from scalewatch.model.systems import OWN_ADDRESS
 
 HEAD_PORT = 6379
 KUBERAY, CLUSTER_LAUNCHER = "kuberay", "ray up"
-_OWN_HOST = {"slurm": "${SLURMD_NODENAME}", "kubernetes": "${POD_IP}"}
 _READ_OPTIONS = ("--address", "--port", "--node-ip-address", "--dashboard-port")
 
 
@@ -156,6 +156,5 @@ def _address_of_head(head: _Start, job: Job) -> str:
     if not is_port(port):
         return ""
     if not host or not is_literal(host) or host in ("localhost", "127.0.0.1"):
-        # A process has a script of its own, whereas an array's tasks share one.
-        host = job.hosts[0] if job.batch == "local" and job.hosts else _OWN_HOST.get(job.batch, "")
+        host = "${" + OWN_ADDRESS + "}"
     return head_address(f"{host}:{port}")

@@ -97,12 +97,12 @@ def test_http_goes_through_the_proxy_to_the_declared_dashboard(dask_space, user)
     dask_space.allow_only(rule(READ, "pods", "pods/proxy"))
     setup = f"""
         import json
-        from scalewatch.batch import registry
+        from scalewatch.monitor.adapters import Adapters
         from scalewatch.model.errors import SourceError
         from scalewatch.model.launches import Target
         from scalewatch.settings import Settings
 
-        system = registry.load("kubernetes", Settings())
+        system = Adapters(Settings()).batch("kubernetes")
         relay = system.relay(Target("dask", {dask_space.address!r}, "reach@{LOGIN_ADDRESS}:{PORT}"))
 
         def count_workers():

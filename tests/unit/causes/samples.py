@@ -4,8 +4,9 @@ import csv
 from pathlib import Path
 from typing import NamedTuple
 
-from scalewatch.analysis.causes import read_facts
+from scalewatch.analysis import causes
 from scalewatch.model.logs import LogText
+from scalewatch.monitor.systems import read_facts, registered
 
 FOLDER = Path(__file__).parents[2] / "samples" / "logs"
 STARTED = """\
@@ -25,6 +26,10 @@ class Sample(NamedTuple):
 
 def facts(text):
     return read_facts(LogText(text))
+
+
+def decide(job, log):
+    return causes.decide(job, log, registered())
 
 
 def _from_threads():

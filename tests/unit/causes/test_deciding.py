@@ -1,8 +1,7 @@
 import pytest
 
-from scalewatch.analysis.causes import decide
 from tests.builders import job
-from tests.unit.causes.samples import BY_NAME, JOINED, facts
+from tests.unit.causes.samples import BY_NAME, JOINED, decide, facts
 
 BAD_INTERFACE = facts(BY_NAME["o25.log"])
 

@@ -2,10 +2,9 @@
 
 import pytest
 
-from scalewatch.analysis.causes import decide
 from scalewatch.host.files import CUT_MARK
 from tests.builders import job
-from tests.unit.causes.samples import BY_NAME, FOLDER, JOINED, STARTED, facts
+from tests.unit.causes.samples import BY_NAME, FOLDER, JOINED, STARTED, decide, facts
 
 SCRIPT = "/var/spool/slurmd/job7/slurm_script"
 BROKEN = (
@@ -71,6 +70,11 @@ def test_a_join_after_the_unread_middle_replaces_the_heads():
     log = facts(JOINED * 3 + CUT + today)
     assert (log.head_only, log.registered_to) == (False, "tcp://192.0.2.1:9000")
     assert (log.worker_addresses, log.workers_up) == (("tcp://192.0.2.7:5001",), 1)
+
+
+def test_a_start_before_the_unread_middle_does_not_make_a_failure_the_workers():
+    failure = "Error in library(sf) : there is no package called 'sf'\nExecution halted\n"
+    assert facts(STARTED + CUT + failure).maybe_set_up
 
 
 def test_a_start_before_the_unread_middle_gives_no_address():

@@ -4,13 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scalewatch.analysis.causes import explanation, fix, read_facts
-from scalewatch.analysis.causes.table import CAUSES
+from scalewatch.analysis.causes import explanation, fix
 from scalewatch.host.files import CUT_MARK
+from scalewatch.model.launches import NOT_A_WORKER
 from scalewatch.model.logs import LogText
+from scalewatch.monitor.systems import message_table, read_facts, registered
 from tests.builders import job, launch
 from tests.unit.causes.samples import BY_NAME, FOLDER, FROM_THREADS, FURTHER, JOINED, STARTED, facts
 
+SYSTEMS, CAUSES = registered(), message_table().causes
 SEEDED = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 LINES = sorted({line for text in BY_NAME.values() for line in text.splitlines()})
 logs = st.lists(st.sampled_from(LINES), max_size=12).map(lambda lines: "\n".join([*lines, ""]))
@@ -107,12 +109,12 @@ def test_any_text_gives_printable_facts(before, noise, after):
 def test_every_cause_is_explained_fixed_and_documented():
     manual = (FOLDER.parents[2] / "docs" / "causes.md").read_text()
     for cause in CAUSES:
-        assert len(explanation(cause)) <= 42
-        assert fix(cause, None, None).endswith(".")
+        assert len(explanation(cause, SYSTEMS)) <= 42
+        assert fix(cause, NOT_A_WORKER, None, SYSTEMS).endswith(".")
         assert f"`{cause}`" in manual
 
 
 def test_a_fix_is_in_the_users_own_terms():
-    assert "walltime=" in fix("walltime", launch(1), job(1))
-    assert "#SBATCH --time" in fix("walltime", launch(1, launcher=""), job(1))
-    assert "request_memory" in fix("out-of-memory", None, job(1, batch="htcondor"))
+    assert "walltime=" in fix("walltime", launch(1), job(1), SYSTEMS)
+    assert "#SBATCH --time" in fix("walltime", launch(1, launcher=""), job(1), SYSTEMS)
+    assert "request_memory" in fix("out-of-memory", NOT_A_WORKER, job(1, batch="htcondor"), SYSTEMS)

@@ -1,7 +1,7 @@
 """One log can hold several runs, or several workers."""
 
-from scalewatch.analysis.causes import read_facts
 from scalewatch.model.logs import LogText
+from scalewatch.monitor.systems import read_facts
 
 SCHEDULER = "tcp://192.0.2.1:8786"
 

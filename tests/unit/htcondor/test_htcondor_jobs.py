@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scalewatch.batch.htcondor import reasons, removal, scripts
 from scalewatch.batch.htcondor.jobs import ATTRIBUTES, to_job
 from scalewatch.model.errors import SourceError
+from scalewatch.monitor.systems import registered
 
 SAMPLES = Path(__file__).parents[2] / "samples/htcondor"
 PLAIN, LOGGED, SLOW = json.loads((SAMPLES / "condor_q_dask_running.json").read_text())
@@ -23,7 +24,7 @@ def job_of(ad=PLAIN, **changes):
 
 def script_of(program, arguments="", **changes):
     ad = {"Cmd": str(program), "Arguments": arguments, "JobStatus": 1, **changes}
-    return scripts.to_script(ad, scripts.file_reader())
+    return scripts.to_script(ad, scripts.file_reader(), registered().processes)
 
 
 def test_a_running_dask_job():
@@ -36,7 +37,7 @@ def test_a_running_dask_job():
 
 
 def test_the_prologue_and_the_command_are_one_script():
-    script = scripts.to_script(SLOW, scripts.file_reader())
+    script = scripts.to_script(SLOW, scripts.file_reader(), registered().processes)
     assert script.text.startswith("echo importing >&2; sleep 45; /opt/env/bin/python -m distrib")
     assert script.whole
 
@@ -153,7 +154,7 @@ def test_any_edited_attribute_gives_a_clean_job_or_a_clear_error(changes):
     except SourceError:
         return
     assert all(text.isprintable() for text in (job.name, job.status.reason, *job.hosts, *job.logs))
-    assert scripts.to_script({**PLAIN, **changes}, scripts.file_reader())
+    assert scripts.to_script({**PLAIN, **changes}, scripts.file_reader(), registered().processes)
 
 
 def test_a_script_file_is_read_with_its_arguments(tmp_path):

@@ -20,6 +20,7 @@ from scalewatch.monitor.queues import QueueSource
 from scalewatch.monitor.scripts import Scripts
 from scalewatch.monitor.shared import SharedFolder
 from scalewatch.monitor.source import Source
+from scalewatch.monitor.systems import registered
 from scalewatch.settings import Settings
 from tests.builders import ADDRESS, SLURM, Replay, job, launch, worker
 
@@ -126,7 +127,7 @@ def scripts_of(jobs, launch_of, known=None):
         return {job.script_key: launch_of(job) for job in asked}
 
     scripts = Scripts(
-        known.launches if known else {}, known.sampled_as if known else {}, {}, reader
+        known.launches if known else {}, known.sampled_as if known else {}, {}, reader, registered()
     )
     scripts.read_within_budget(jobs)
     return scripts, read

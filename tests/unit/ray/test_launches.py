@@ -50,7 +50,7 @@ def test_a_job_that_joins_a_head(text, workers, per, worker_only):
 )
 def test_a_job_that_holds_the_head_counts_its_other_nodes(text):
     launch = recognise(text, nodes=4)
-    assert (launch.address, launch.runs_scheduler) == ("${SLURMD_NODENAME}:6380", True)
+    assert (launch.address, launch.runs_scheduler) == ("${OWN_ADDRESS}:6380", True)
     assert (launch.workers, launch.per, launch.reserved) == (1, "node", 1)
     assert not launch.worker_only
 

@@ -4,9 +4,13 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from scalewatch.model.errors import UsageError
+from scalewatch.monitor.systems import registered
 from scalewatch.settings import resolve as resolving
 from scalewatch.settings.durations import parse_duration
-from scalewatch.settings.resolve import resolve
+
+
+def resolve(flags):
+    return resolving.resolve(flags, registered())
 
 
 @pytest.fixture

@@ -1,13 +1,13 @@
-"""The user's worker processes on this machine, as jobs."""
+"""Listing and ending the user's worker processes."""
 
 import contextlib
 import os
-import re
 import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from scalewatch.batch.base import BatchSystem
+from scalewatch.batch.local.recognition import WorkerCommands
 from scalewatch.host.private import host_name
 from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError
@@ -15,25 +15,13 @@ from scalewatch.model.jobs import Job, Presence, Queue, QueueRef, Resources, Scr
 from scalewatch.model.launches import Target
 from scalewatch.model.looks import Look, LookRequest
 from scalewatch.model.relay import Relay
+from scalewatch.model.systems import OWN_ADDRESS
 from scalewatch.settings import Settings
 
 if TYPE_CHECKING:
     import psutil
 
 SANDBOX_VARIABLE = "SCALEWATCH_SANDBOX"
-_WORKER_COMMAND = re.compile(
-    r"dask[-_ ](?:cuda[-_ ])?worker|dask_cuda\.cli|crew_worker\(|\bray +start\b.*--block"
-)
-# Programs that run a worker, unlike an editor, a pager or `grep` that only mentions one.
-_RUNNERS = re.compile(r"(?:python|pypy)[\d.]*|dask.*|ray|R|Rscript|(?:ba|da|z)?sh")
-_PYTHON_ENTRY = re.compile(
-    r"(?:^|/)(?:dask(?:-cuda)?(?:-worker)?|ray|cli/dask_worker\.py|dask/__main__\.py)$"
-    r"|^(?:distributed|dask_cuda)\.cli\b"
-)
-_BATCH_VARIABLES = (
-    "SLURM_JOB_ID", "_CONDOR_JOB_AD", "_CONDOR_SLOT", "PBS_JOBID", "LSB_JOBID", "SGE_TASK_ID",
-)  # fmt: skip
-_SCRIPT_VARIABLES = ("DASK_", "RAY_ADDRESS")
 _POLITE_SECONDS = 3.0
 
 
@@ -41,6 +29,12 @@ class Local(BatchSystem):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._scripts: dict[str, Script] = {}
+        systems = settings.systems
+        self._workers = WorkerCommands(systems.processes)
+        self._job_variables = [name for one in systems.batch.values() for name in one.job_variables]
+        self._worker_variables = tuple(
+            prefix for engine in systems.engines.values() for prefix in engine.worker_variables
+        )
 
     def find(self) -> Presence:
         if self.settings.user and not self.settings.batch:
@@ -52,7 +46,7 @@ class Local(BatchSystem):
         return Presence((ref._replace(can_probe=True),))
 
     def list_jobs(self, ref: QueueRef, *, fresh: bool) -> Queue:
-        commands = {} if self.settings.user else dict(_worker_commands())
+        commands = {} if self.settings.user else dict(_worker_commands(self._workers))
         if not commands:
             return Queue(())
         import psutil
@@ -65,7 +59,7 @@ class Local(BatchSystem):
                 if self._is_ours(env) and not any(p.pid in commands for p in process.parents()):
                     job = _to_job(process, env)
                     kept = tuple(
-                        pair for pair in env.items() if pair[0].startswith(_SCRIPT_VARIABLES)
+                        pair for pair in env.items() if pair[0].startswith(self._worker_variables)
                     )
                     scripts[job.script_key] = Script(argv=argv, env=kept)
                     jobs.append(job)
@@ -75,7 +69,7 @@ class Local(BatchSystem):
     def _is_ours(self, env: dict[str, str]) -> bool:
         if mark := self.settings.sandbox_mark:
             return env.get(SANDBOX_VARIABLE) == mark
-        return SANDBOX_VARIABLE not in env and not any(name in env for name in _BATCH_VARIABLES)
+        return SANDBOX_VARIABLE not in env and not any(name in env for name in self._job_variables)
 
     def read_scripts(self, ref: QueueRef, jobs: Sequence[Job]) -> dict[str, Script | str]:
         if any(job.script_key not in self._scripts for job in jobs):
@@ -122,7 +116,7 @@ class Local(BatchSystem):
         return failures
 
 
-def _worker_commands() -> Iterator[tuple[int, tuple[str, ...]]]:
+def _worker_commands(workers: WorkerCommands) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Straight from /proc: on a login node, psutil takes ten times as long to pass over others."""
     uid = os.getuid()
     try:
@@ -137,22 +131,8 @@ def _worker_commands() -> Iterator[tuple[int, tuple[str, ...]]]:
                 argv = tuple(os.fsdecode(file.read(1 << 20)).rstrip("\0").split("\0"))
         except OSError:
             continue
-        if _runs_worker(argv):
+        if workers.include(argv):
             yield int(pid), argv
-
-
-def _runs_worker(argv: tuple[str, ...]) -> bool:
-    program = os.path.basename(argv[0])
-    if not _RUNNERS.fullmatch(program):
-        return False
-    if program.startswith(("python", "pypy")):
-        # Not a program of the user's own that quotes a worker command, to start or describe it.
-        words = [word for word in argv[1:] if not word.startswith("-")]
-        if "-c" in argv[1:4] or not _PYTHON_ENTRY.search(words[0] if words else ""):
-            return False
-    elif program.endswith("sh") and not any(re.fullmatch(r"-[a-z]*c[a-z]*", a) for a in argv[1:]):
-        return False  # a script file, whatever its name: the workers that it starts are the jobs
-    return bool(_WORKER_COMMAND.search(" ".join(argv)))
 
 
 def _is_alive(process: "psutil.Process") -> bool:
@@ -203,6 +183,7 @@ def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
         network=containers.network_of(process.pid),
         variables=(
             ("HOSTNAME", host),
+            (OWN_ADDRESS, host),
             *((n, sanitize(env[n])) for n in ("HOME", "USER") if n in env),
         ),
         logs=tuple(sanitize(path, 4096) for path in dict.fromkeys(files))[:2],

@@ -1,0 +1,1 @@
+"""The user's worker processes on this machine, as jobs."""

@@ -1,0 +1,1 @@
+"""LSF, known only by what it writes in logs."""

@@ -1,0 +1,1 @@
+"""PBS, known only by what it writes in logs."""

@@ -1,0 +1,1 @@
+"""Grid Engine, known only by what it writes in logs."""

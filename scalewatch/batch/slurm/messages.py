@@ -1,0 +1,26 @@
+"""What Slurm writes in a job's log."""
+
+from scalewatch.model.messages import LogMessages, LogPattern, saying, script_syntax_error
+
+MESSAGES = LogMessages(
+    patterns={
+        "out-of-memory": (
+            *saying("oom_kill event", "oom-kill", "Out Of Memory"),
+            LogPattern("Exceeded ", r"Exceeded (?:job|step) memory limit"),
+            LogPattern("exceeded ", r"exceeded (?:virtual )?memory limit"),
+        ),
+        "walltime": saying("DUE TO TIME LIMIT"),
+        "preempted": saying("DUE TO PREEMPTION"),
+        "cancelled": (
+            LogPattern("CANCELLED AT", r"CANCELLED AT \S+ (?:\*\*\*|DUE (?i:to) SIGNAL)"),
+        ),
+        "bad-command": (
+            LogPattern("execve()", "error", final=True, source="shell"),
+            script_syntax_error("slurm_script"),
+        ),
+        "death": saying("CANCELLED AT"),  # for a reason that is no cause, such as a failed node
+        "exit": (LogPattern("Exited with exit code", r"code [1-9]", source="any"),),
+    },
+    winding_down=r"^(?:srun: (?:error|Job step aborted|Terminating)|slurmstepd)",
+    runners="srun",
+)

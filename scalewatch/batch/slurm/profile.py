@@ -1,0 +1,16 @@
+"""What the rest of scalewatch knows of Slurm."""
+
+from scalewatch.model.systems import BatchProfile
+
+PROFILE = BatchProfile(
+    adapter="system.Slurm",
+    variables=("SLURM_CONF",),
+    job_variables=("SLURM_JOB_ID",),
+    fixes={
+        "name-collision": "Put $SLURM_JOB_ID in each worker's --name, or give no name.",
+        "out-of-memory": (
+            "Raise #SBATCH --mem and the worker's own limit, or make the tasks smaller."
+        ),
+        "walltime": "Raise #SBATCH --time, or have workers retire before it.",
+    },
+)

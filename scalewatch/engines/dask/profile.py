@@ -1,0 +1,82 @@
+"""What the rest of scalewatch knows of Dask."""
+
+from scalewatch.model.systems import EngineProfile, Launcher, WorkerProcess
+
+_JOBQUEUE = Launcher(
+    writes_directive_mark=True,
+    fixes={
+        "scheduler-unreachable": (
+            "Check that the scheduler is running; give it an address that nodes can reach, as in "
+            'scheduler_options={"interface": "ib0"}, or ask for its port to be opened.'
+        ),
+        "slow-start": 'Pass local_directory="$TMPDIR" and a longer death_timeout=300.',
+        "memory-paused": (
+            "Restart it with client.restart_workers(), then raise memory= or find the leak."
+        ),
+        "bad-command": (
+            'Load the environment with job_script_prologue=["module load ..."] or set python=, '
+            "and check worker_extra_args."
+        ),
+        "missing-module": (
+            "Install it in the workers' environment, or point python= at one that has it."
+        ),
+        "disk-or-permission": (
+            "Set local_directory= to a folder that you can write to and that has space."
+        ),
+        "wrong-interface": (
+            "Set interface= to one that the nodes have, or remove it; the scheduler's goes in "
+            'scheduler_options={"interface": ...}.'
+        ),
+        "tls-mismatch": "Pass one security= to the cluster, with files that the nodes can read.",
+        "version-mismatch": "Point python= at the environment that the scheduler runs in.",
+        "os-limit": (
+            'Raise the limit, as in job_script_prologue=["ulimit -n hard -u hard"], or use fewer '
+            "threads."
+        ),
+        "out-of-memory": "Raise memory=, lower processes=, or make the tasks smaller.",
+        "walltime": (
+            'Raise walltime=, or use adapt() with worker_extra_args=["--lifetime", "55m"] set '
+            "below it."
+        ),
+        "preempted": "Use adapt() so that lost jobs are replaced, or a queue= with no preemption.",
+        "cancelled": (
+            "Scaling down looks like this. If it comes too soon, raise wait_count in adapt(), or "
+            "use scale()."
+        ),
+    },
+)
+
+PROFILE = EngineProfile(
+    adapter="engine.Dask",
+    title="Dask",
+    process=WorkerProcess(
+        command=r"dask[-_ ](?:cuda[-_ ])?worker|dask_cuda\.cli",
+        programs=r"dask(?:-\w+)*",
+        python_entry=(
+            r"(?:^|/)(?:dask(?:-cuda)?(?:-worker)?|cli/dask_worker\.py|dask/__main__\.py)$"
+            r"|^(?:distributed|dask_cuda)\.cli\b"
+        ),
+        mention="dask",
+    ),
+    job_names="dask",
+    variables=("DASK_",),
+    worker_variables=("DASK_",),
+    packages=("distributed", "dask-jobqueue", "dask-kubernetes"),
+    fixes={
+        "slow-start": "Add --local-directory on a node's own disk, and a longer --death-timeout.",
+        "heartbeat-lost": (
+            "Break up calls that block the worker, or raise distributed.scheduler.worker-ttl."
+        ),
+        "disk-or-permission": (
+            "Set --local-directory to a folder that you can write to and that has space."
+        ),
+        "wrong-interface": (
+            "Set --interface to one that the node has, or remove it; do not dial loopback."
+        ),
+        "port-in-use": "Remove --worker-port and --nanny-port, or give ranges such as 9000:9100.",
+        "tls-mismatch": (
+            "Give the worker the scheduler's --tls-ca-file, with a --tls-cert that it signed."
+        ),
+    },
+    launchers={"dask-jobqueue": _JOBQUEUE},
+)

@@ -1,0 +1,90 @@
+"""What `ray start` and its raylet write in their logs."""
+
+from scalewatch.model.messages import LogMessages, LogPattern, saying
+
+_NO_RAY = r"python[\d.]*: .*No module named '?ray"
+
+_FAILURES = {
+    "out-of-memory": saying(
+        "killed due to memory pressure",
+        "killed due to the node running low on memory",
+        retries=True,
+    ),
+    "preempted": (
+        LogPattern("DRAIN_NODE_REASON_PREEMPTION", drain=True),
+        LogPattern("AUTOSCALER_DRAIN_PREEMPTED", drain=True),
+    ),
+    "native-crash": (
+        LogPattern("*** SIG", r"SIG(?:SEGV|ABRT|ILL|BUS|FPE) "),
+        LogPattern("raylet [exit code=-", r"=-(?:4|7|11)\]"),
+    ),
+    "cancelled": saying("*** SIGTERM received", "received SIGTERM"),
+    "missing-module": (LogPattern("No module named", _NO_RAY, final=True, source="any"),),
+    "tls-mismatch": saying("No match found for server name", "is not in peer certificate"),
+    "dns-failure": saying("DNS resolution failed", "Domain name not found", "Host not found ("),
+    "version-mismatch": (
+        LogPattern("Version mismatch: The cluster was started with", final=True),
+        LogPattern("Can't get attribute", r"on <module 'ray\b", after_join=True),
+        *saying("Ray version mismatch", "Python minor versions differ"),
+        LogPattern("Client Ray installation incompatible"),
+    ),
+    "slow-start": (
+        LogPattern("The current node timed out during startup", final=True),
+        LogPattern("The current node has not been updated within", final=True),
+        LogPattern("Timed out waiting for file"),
+    ),
+    "port-in-use": (
+        LogPattern("is trying to use a port number", final=True),
+        LogPattern("No available ports", after_join=True),
+        LogPattern("Failed to start the grpc server"),
+    ),
+    "heartbeat-lost": (
+        *saying("mistakenly been marked as dead", "GCS consider this node to be dead", final=True),
+        LogPattern("has been marked dead because the detector"),
+    ),
+    "scheduler-lost": saying("GCS is not backed by a DB and restarted", final=True),
+    "scheduler-unreachable": (
+        LogPattern("Unable to connect to GCS", retries=True),
+        LogPattern("Failed to connect to GCS within", final=True),
+        LogPattern("Failed to connect to GCS", retries=True),
+        LogPattern("Failed to get cluster ID from GCS", retries=True),
+        LogPattern("Timed out while waiting for GCS", retries=True),
+        *saying("Could not read 'session_name' from GCS", "Could not read 'temp_dir' from GCS"),
+        *saying("Unable to connect to Redis", "Failed to connect to Ray cluster at"),
+        LogPattern("Still waiting for GCS to be ready", retries=True),  # KubeRay's first container
+    ),
+}
+
+_MILESTONES = {
+    "planned": (
+        LogPattern("Raylet received SIGTERM", "drain|idle"),
+        *saying("Stopped all ", "Terminated due to idle"),
+        LogPattern("Raylet graceful shutdown triggered, reason = EXPECTED"),
+    ),
+    # Ray drains its node as "preempted" on any SIGTERM, and gives this as the reason.
+    "own-drain": saying("Node received SIGTERM; draining"),
+    "launch": saying("Local node IP", "Connecting to existing Ray cluster"),
+    "join": (
+        *saying("Ray runtime started", "Connected to Ray cluster"),
+        LogPattern("Raylet of id", " started"),
+    ),
+    "death": saying("The raylet exited immediately", "Raylet is terminated", "Check failed: "),
+    "exit": (
+        LogPattern("Some Ray subprocesses exited unexpectedly"),
+        LogPattern("Usage: ", r"Usage: ray\b", source="any"),
+    ),
+}
+
+MESSAGES = LogMessages(
+    patterns=_FAILURES | _MILESTONES,
+    bystanders="usage.stats",
+    winding_down=(
+        r"^(?:\*\*\* |This process on node|Port information|If you allocate ports"
+        r"|Remaining processes will be killed)"
+    ),
+    programs="ray",
+    in_crash_report="ray",
+    worker_command=r"\bray start\b",
+    scheduler_names="GCS|Redis",
+    engine_marks=("raylet", "GCS", "Local node IP", "/ray/"),
+)
