@@ -127,17 +127,20 @@ def _about_job(settings: Settings, what: str) -> Answer:
         assessment = read_once(monitor)
     view = _find(assessment, what)
     headline = f"Job {view.job.id} ({view.verdict}): {view.why}"
+    cause, evidence = view.cause, view.evidence
+    if cause is None and view.workers:  # a working job's verdict leaves its log out
+        logged = causes.decide(view.job, view.log, view.systems)
+        cause, evidence = logged.cause, evidence + logged.evidence
+    if cause is None:
+        return _without_a_cause(view, headline)
+    is_explained = view.why == causes.explanation(cause, view.systems)
+    said = f"({cause})" if is_explained else f"- {_named(cause)}"
+    advice = view.advice or causes.fix(cause, view.launch, view.job, view.systems)
+    return Answer(cause, f"{headline} {said}.", evidence, advice, True)
+
+
+def _without_a_cause(view: JobView, headline: str) -> Answer:
     failed = view.verdict in TROUBLE or view.job.status.failed or view.failed_start
-    logged = causes.decide(view.job, view.log, registered()) if view.workers else None
-    if cause := view.cause or (logged and logged.cause):
-        advice = view.advice or causes.fix(cause, view.launch, view.job, registered())
-        evidence = view.evidence + (logged.evidence if logged and not view.cause else ())
-        said = (
-            f"({cause})"
-            if view.why == causes.explanation(cause, registered())
-            else f"- {_named(cause)}"
-        )
-        return Answer(cause, f"{headline} {said}.", evidence, advice, True)
     log = view.log or LogFacts()
     finished = view.verdict == "ended" and log.cause in (HEALTHY, "cancelled")
     if not failed and (view.verdict in ("working", "idle") or finished):
@@ -147,29 +150,36 @@ def _about_job(settings: Settings, what: str) -> Answer:
     return Answer(None, f"{headline}.{unsure}", shown, view.advice, failed)
 
 
-def _find(assessment: Assessment, what: str) -> JobView:
-    def fits(job_id: str) -> bool:
-        """With or without the schedd or the namespace."""
-        return what in (job_id.partition("@")[0], job_id.rpartition("/")[2])
+def _fits(what: str, job_id: str) -> bool:
+    """Whether `what` is this id, with or without its server ("@host") or its namespace."""
+    return what in (job_id, job_id.partition("@")[0], job_id.rpartition("/")[2])
 
+
+def _find(assessment: Assessment, what: str) -> JobView:
     views = {view.job.id: view for cluster in assessment.clusters for view in cluster.jobs}
-    found = [what] if what in views else [job_id for job_id in views if fits(job_id)]
+    if what in views:
+        return views[what]
+    found = [job_id for job_id in views if _fits(what, job_id)]
     if len(found) == 1:
         return views[found[0]]
+    if not found:  # it may name an array
+        found = [job_id for job_id in views if job_id.startswith((f"{what}_", f"{what}."))]
+    if found:
+        raise UsageError(f"{sanitize(what, 100)} could be {listing(found)}; give one whole id")
+    raise _why_not_found(assessment, what)
+
+
+def _why_not_found(assessment: Assessment, what: str) -> Exception:
     shown = sanitize(what, 100)
-    if found := found or [
-        job_id for job_id in views if job_id.startswith((f"{what}_", f"{what}."))
-    ]:
-        raise UsageError(f"{shown} could be {listing(found)}; give one whole id")
     for job in assessment.other_jobs:
-        if job.id == what or fits(job.id):
+        if _fits(what, job.id):
             log = f"; try `scalewatch explain {job.logs[0]}`" if job.logs else ""
-            raise UsageError(f"job {job.id} is not known to start a worker{sanitize(log)}")
+            return UsageError(f"job {job.id} is not known to start a worker{sanitize(log)}")
     for source in assessment.sources:
         if not source.ok:
-            raise SourceError(
+            return SourceError(
                 f"{shown} was not found; {source.name} cannot be read: {source.error}"
             )
-    raise UsageError(
+    return UsageError(
         f"{shown} is neither a file nor a job of the last hour; give the path of its log"
     )

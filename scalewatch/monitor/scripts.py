@@ -50,19 +50,27 @@ class Scripts:
         self._take(self._unread(jobs))
 
     def read_within_budget(self, jobs: Sequence[Job]) -> None:
-        started = self._unread([job for job in jobs if job.state == "running" or job.hosts])
-        started.sort(key=lambda job: job.state != "running")
-        likely = self._likeness(jobs) if started else bool
-        self._take([job for job in started if likely(job)][: self._reads_left])
-        unlikely = [job for job in self._unread(started) if not likely(job)]
-        self._take(_one_of_each_first(unlikely)[: min(UNLIKELY_PER_POLL, self._reads_left)])
-        # A job with an unlikely name may have turned out to be a worker, and so may its twins.
-        waiting = self._unread([job for job in jobs if job.script_key not in self.sampled_as])
-        if waiting or started:
-            likely = self._likeness(jobs) if unlikely or not started else likely
-            self._take([job for job in self._unread(started) if likely(job)][: self._reads_left])
-            self._sample([j for j in waiting if j.state != "running" and not j.hosts], likely)
+        """Jobs that have started come first, and waiting ones are only sampled."""
+        started = self._unread([job for job in jobs if _has_started(job)])
+        if started:
+            started.sort(key=lambda job: job.state != "running")
+            self._read_started(started, jobs)
+        unread = self._unread([job for job in jobs if job.script_key not in self.sampled_as])
+        if waiting := [job for job in unread if not _has_started(job)]:
+            self._sample(waiting, self._likely_test(jobs))
         self.postponed = sum(job.state == "running" for job in self._unread(started))
+
+    def _read_started(self, started: Sequence[Job], jobs: Sequence[Job]) -> None:
+        self._take_likely(started, jobs)
+        # With the budget spent, what is left may be likely too, but none of it is then read.
+        if unlikely := self._unread(started):
+            self._take(_one_of_each_first(unlikely)[: min(UNLIKELY_PER_POLL, self._reads_left)])
+            # A job with an unlikely name may have turned out to be a worker, and so may its twins.
+            self._take_likely(started, jobs)
+
+    def _take_likely(self, started: Sequence[Job], jobs: Sequence[Job]) -> None:
+        likely = filter(self._likely_test(jobs), self._unread(started))
+        self._take(list(likely)[: self._reads_left])
 
     def forget_all_but(self, jobs: Sequence[Job]) -> None:
         keys = {job.script_key for job in jobs}
@@ -96,16 +104,19 @@ class Scripts:
             else:
                 self.launches[job.script_key] = answer
 
-    def _likeness(self, jobs: Sequence[Job]) -> Callable[[Job], bool]:
+    def _likely_test(self, jobs: Sequence[Job]) -> Callable[[Job], bool]:
+        """Tells whether a job is probably a worker, given the scripts read so far."""
         workers = {key for key, launch in self.launches.items() if launch.engine}
         families = {_family(job) for job in jobs if job.script_key in workers}
-        return lambda job: (
-            job.likely_worker
-            or _suggests_worker(job.name, self._worker_names)
-            or _family(job) in families
-        )
+
+        def is_likely(job: Job) -> bool:
+            is_named = _suggests_worker(job.name, self._worker_names)
+            return job.likely_worker or is_named or _family(job) in families
+
+        return is_likely
 
     def _sample(self, jobs: Iterable[Job], likely: Callable[[Job], bool]) -> None:
+        """Reads small groups whole. Of a large one it reads the ends, halving until they agree."""
         alike: dict[object, list[Job]] = defaultdict(list)
         for _, run in groupby(jobs, _LOOKS):
             job, *twins = run
@@ -126,15 +137,20 @@ class Scripts:
 
     def _halves_if_ends_differ(self, run: list[Job]) -> Collection[list[Job]]:
         first, last = (self.launches.get(job.script_key) for job in (run[0], run[-1]))
-        if len(run) <= 2 or (first is None and last is None):
-            if first is None and last is None:  # all purged, or all another user's
-                self.errors.update((j.script_key, self.errors[run[0].script_key]) for j in run)
+        if first is None and last is None:  # all purged, or all another user's
+            self.errors.update((job.script_key, self.errors[run[0].script_key]) for job in run)
+            return ()
+        if len(run) <= 2:
             return ()
         if first and last and first._replace(names=()) == last._replace(names=()):
             self.sampled_as.update((job.script_key, run[0].script_key) for job in run[1:-1])
             return ()
         middle = len(run) // 2
         return run[: middle + 1], run[middle:]
+
+
+def _has_started(job: Job) -> bool:
+    return job.state == "running" or bool(job.hosts)
 
 
 @lru_cache(maxsize=1024)

@@ -34,14 +34,17 @@ def _by_node(views: Sequence[JobView]) -> _ByNode:
 def _working_since(cluster: ClusterView, since: float) -> list[JobView]:
     """Jobs that ended before the first failure say nothing: the scheduler may have gone since."""
     joined = {event.name for event in cluster.worker_events if event.joined}
+
+    def has_joined(view: JobView) -> bool:
+        if view.workers or (view.log and view.log.has_registered):
+            return True
+        return view.verdict == "ended" and not joined.isdisjoint(view.launch.names)
+
     return [
         view
         for view in (*cluster.live, *cluster.ended)
-        if not view.failed_start and view.verdict != "orphan"
+        if not view.failed_start and view.verdict != "orphan" and has_joined(view)
         if view.read_at - view.job.times.ended_seconds_ago >= since
-        if view.workers
-        or (view.log and view.log.has_registered)
-        or (view.verdict == "ended" and not joined.isdisjoint(view.launch.names))
     ]
 
 
@@ -70,10 +73,7 @@ def _in_cluster(cluster: ClusterView, all_failed: Sequence[JobView]) -> Iterator
         return
     where = f"{listing(nodes)} only" if len(failed) == len(all_failed) else listing(nodes)
     line = _exclude_line(cluster, failed[0], nodes)
-    them = "it" if len(nodes) == 1 else "them"
-    exclude = f"Exclude {them}: {line}" if line else f"Keep workers off {them}."
-    if line and failed[0].launcher.set_by_administrator:
-        exclude = f"Ask the administrator to exclude {them}: {line}"
+    exclude = _exclude_advice(line, failed[0], nodes)
     tally = (
         f"{plural(len(failed), 'start')} failed there, while {working:,} worked on "
         f"{plural(len(good_nodes), 'other node')}."
@@ -86,6 +86,15 @@ def _in_cluster(cluster: ClusterView, all_failed: Sequence[JobView]) -> Iterator
         f"{exclude}\n{tally} {account.advice}",
         account.facts | {"exclude": line or None},
     )
+
+
+def _exclude_advice(line: str, sample: JobView, nodes: Sequence[str]) -> str:
+    them = "it" if len(nodes) == 1 else "them"
+    if not line:
+        return f"Keep workers off {them}."
+    if sample.launcher.set_by_administrator:
+        return f"Ask the administrator to exclude {them}: {line}"
+    return f"Exclude {them}: {line}"
 
 
 def _exclude_line(cluster: ClusterView, sample: JobView, nodes: Sequence[str]) -> str:

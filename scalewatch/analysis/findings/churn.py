@@ -55,11 +55,8 @@ def _was_unwanted(event: WorkerEvent, owner: JobView | None, cluster: ClusterVie
     cause = _cause(owner)
     if cause == "walltime":
         return False
-    if (
-        cause not in (None, "cancelled")
-        or owner.job.status.failed
-        or (owner.log and owner.log.restarts)
-    ):
+    was_restarted = owner.log is not None and owner.log.restarts > 0
+    if cause not in (None, "cancelled") or owner.job.status.failed or was_restarted:
         return True
     if owner.launch.planned_restarts or (owner.log and owner.log.planned_exit):
         return False
@@ -70,26 +67,39 @@ def _was_unwanted(event: WorkerEvent, owner: JobView | None, cluster: ClusterVie
     return not (anonymous or cause == "cancelled" or owner.job.status.exit_code == 0)
 
 
+def _unwanted_exits(cluster: ClusterView, since: float) -> dict[WorkerEvent, JobView | None]:
+    """Oldest first, each with its job if that is known. Empty when there are too few to matter."""
+    left = [
+        event
+        for event in cluster.worker_events
+        if event.at >= since and not event.joined and not event.planned
+    ]
+    if len(left) < _LEAST_EXITS:
+        return {}
+    owners, exits = _Owners(cluster), {}
+    for event in left:
+        owner = owners.of(event)
+        if _was_unwanted(event, owner, cluster):
+            exits[event] = owner
+    least = max(_LEAST_EXITS, _LEAST_SHARE * (cluster.workers_registered or 0))
+    return exits if len(exits) >= least else {}
+
+
 def _waves(cluster: ClusterView, now: float) -> Finding | None:
     since = now - _WINDOW_SECONDS
-    left = [m for m in cluster.worker_events if m.at >= since and not m.joined and not m.planned]
-    if len(left) < _LEAST_EXITS:
+    if not (exits := _unwanted_exits(cluster, since)):
         return None
-    owners = _Owners(cluster)
-    owned = {event: owners.of(event) for event in left}
-    exits = [event for event in left if _was_unwanted(event, owned[event], cluster)]
-    if len(exits) < max(_LEAST_EXITS, _LEAST_SHARE * (cluster.workers_registered or 0)):
-        return None
+    first_exit_at = next(iter(exits)).at
     joined_at = {event.address: event.at for event in cluster.worker_events if event.joined}
     # Not every scheduler says when a worker that nobody saw had joined.
     came_at = [joined_at.get(event.address, event.at - _ONE_WAVE_SECONDS) for event in exits]
-    replaced = any(at > exits[0].at for at in joined_at.values())
-    if not replaced or sum(at > exits[0].at for at in came_at) < _LEAST_REPEATS:
+    replaced = any(at > first_exit_at for at in joined_at.values())
+    if not replaced or sum(at > first_exit_at for at in came_at) < _LEAST_REPEATS:
         return None
     began = max(since, min(came_at))
     joins = sum(at >= began for at in joined_at.values())
     joins += sum(event.address not in joined_at for event in exits)
-    views = {view.job.id: view for event in exits if (view := owned[event])}
+    views = {view.job.id: view for view in exits.values() if view}
     cause, why, advice = _reason(list(views.values()))
     return Finding(
         "churn",
@@ -106,8 +116,10 @@ def _rounded(seconds: float) -> str:
 
 
 def _reason(views: Sequence[JobView]) -> tuple[str | None, str, str]:
-    cause, count = next(iter(Counter(map(_cause, views)).most_common(1)), (None, 0))
-    if cause is None or 2 * count < len(views):
+    """The cause that most of these jobs share, a clause that gives it, and the advice."""
+    counts = Counter(map(_cause, views))
+    cause = max(counts, key=counts.__getitem__, default=None)
+    if cause is None or 2 * counts[cause] < len(views):
         where = f"`scalewatch explain {views[0].job.id}`" if views else "the scheduler's log"
         return None, "", f"Workers keep dying and being replaced, and work is lost. See {where}."
     sample = next(view for view in views if _cause(view) == cause)
@@ -116,21 +128,19 @@ def _reason(views: Sequence[JobView]) -> tuple[str | None, str, str]:
 
 
 def _resubmissions(cluster: ClusterView, now: float) -> Finding | None:
-    view = cluster.snapshot
-    if view is None or not view.start_timeout_setting:
+    if cluster.snapshot is None or not (setting := cluster.snapshot.start_timeout_setting):
         return None
-    setting = view.start_timeout_setting
     withdrawn = [
-        job_view
-        for job_view in cluster.ended
-        if job_view.age_seconds(now) < _WINDOW_SECONDS and _never_got_going(job_view)
+        view
+        for view in cluster.ended
+        if view.age_seconds(now) < _WINDOW_SECONDS and _never_got_going(view)
     ]
     if not withdrawn or not (cluster.jobs_queued or cluster.counts.get("starting")):
         return None
     timeout = median(map(_life_seconds, withdrawn))
     slack = max(_AGE_SLACK_SECONDS, timeout / 4)
     timed_out = [v for v in withdrawn if abs(_life_seconds(v) - timeout) <= slack]
-    ends = [job_view.age_seconds(now) for job_view in timed_out]
+    ends = [view.age_seconds(now) for view in timed_out]
     if len(timed_out) < _LEAST_EXITS:
         return None
     # One scale-down also cancels queued jobs of one age, but all at once.
@@ -139,7 +149,7 @@ def _resubmissions(cluster: ClusterView, now: float) -> Finding | None:
     return Finding(
         "churn",
         cluster.id,
-        tuple(job_view.job.id for job_view in timed_out),
+        tuple(view.job.id for view in timed_out),
         f"{len(timed_out):,} jobs were cancelled and resubmitted, each after about "
         f"{long_duration(round(timeout))} in the queue: {setting} is too short.",
         f"Ask the administrator to raise {setting}: it counts time in the queue too.",

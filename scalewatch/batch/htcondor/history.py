@@ -3,8 +3,8 @@
 import time
 from collections.abc import Set
 
-from scalewatch.batch.htcondor.jobs import ATTRIBUTES, COMPLETED, REMOVED
-from scalewatch.batch.htcondor.reader import Ad, Reader, Schedd, number, string
+from scalewatch.batch.htcondor.jobs import ATTRIBUTES
+from scalewatch.batch.htcondor.reader import COMPLETED, REMOVED, Ad, Reader, Schedd, number, string
 from scalewatch.model.errors import SourceError
 from scalewatch.model.readings import REMEMBER_SECONDS
 

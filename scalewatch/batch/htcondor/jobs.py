@@ -5,13 +5,23 @@ from functools import lru_cache
 
 from scalewatch.batch.htcondor import reasons
 from scalewatch.batch.htcondor.logs import log_paths
-from scalewatch.batch.htcondor.reader import Ad, number, string
+from scalewatch.batch.htcondor.reader import (
+    COMPLETED,
+    HELD,
+    IDLE,
+    REMOVED,
+    RUNNING,
+    SENDING_OUTPUT,
+    SUSPENDED,
+    Ad,
+    number,
+    string,
+)
 from scalewatch.batch.htcondor.scripts import script_key
 from scalewatch.host.text import sanitize_shared
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Cancelling, Job, Resources, Status, Times, Wants
 
-IDLE, RUNNING, REMOVED, COMPLETED, HELD, SENDING_OUTPUT, SUSPENDED = range(1, 8)
 _VANILLA = 5
 _IN_A_DAG, _NOT_IN_A_DAG = Cancelling(note="its DAG will count it as failed"), Cancelling()
 _UPLOADING = Status(reason="its input files are being uploaded")

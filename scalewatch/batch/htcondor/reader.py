@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from scalewatch.model.errors import FailureKind, SourceError
 
 # As `condor_q -json` prints it: undefined attributes are absent, and expressions are strings.
+IDLE, RUNNING, REMOVED, COMPLETED, HELD, SENDING_OUTPUT, SUSPENDED = range(1, 8)  # JobStatus
 Ad = dict[str, Any]
 AdKind = Literal["submitters", "schedd", "slots"]
 

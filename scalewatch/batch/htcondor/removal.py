@@ -3,15 +3,24 @@
 import contextlib
 from collections.abc import Sequence
 
-from scalewatch.batch.htcondor import jobs as ads
-from scalewatch.batch.htcondor.reader import Reader, Schedd, explained, quoted
+from scalewatch.batch.htcondor.reader import (
+    HELD,
+    IDLE,
+    RUNNING,
+    SENDING_OUTPUT,
+    SUSPENDED,
+    Reader,
+    Schedd,
+    explained,
+    quoted,
+)
 from scalewatch.host.text import sanitize
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job
 
 _JOBS_PER_CONSTRAINT = 100
-_WAITING = f"member(JobStatus, {{{ads.IDLE}, {ads.HELD}}})"
-_RUNNING = f"member(JobStatus, {{{ads.RUNNING}, {ads.SENDING_OUTPUT}, {ads.SUSPENDED}}})"
+_WAITING = f"member(JobStatus, {{{IDLE}, {HELD}}})"
+_RUNNING = f"member(JobStatus, {{{RUNNING}, {SENDING_OUTPUT}, {SUSPENDED}}})"
 
 
 def remove(

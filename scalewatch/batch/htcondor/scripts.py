@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from hashlib import blake2b
 
-from scalewatch.batch.htcondor.reader import Ad, number, string
+from scalewatch.batch.htcondor.reader import HELD, IDLE, RUNNING, Ad, number, string
 from scalewatch.host import files
 from scalewatch.host.text import decode
 from scalewatch.model.errors import SourceError
@@ -40,7 +40,7 @@ def script_key(ad: Ad, handle: str, starts: int) -> str:
     )
     if "DaskWorkerName" not in ad:
         return f"{handle}#{_digest(command)}#{starts}"  # a script file is read at every start
-    if starts or ad.get("JobStatus") == 2 or not command.startswith("/bin/sh -c "):
+    if starts or ad.get("JobStatus") == RUNNING or not command.startswith("/bin/sh -c "):
         return f"{handle}#{_digest(command)}"
     # A Dask cluster's jobs differ only in their workers' names, which matter once they start.
     rest = [ad.get(name) for name in ("Iwd", "PreCmd", "PostCmd", "MaxHosts", "RequestGPUs")]
@@ -89,19 +89,25 @@ def to_script(ad: Ad, read_file: ReadFile, engines: Sequence[WorkerProcess]) -> 
     elif ad.get("TransferExecutable") is False and string(ad, "ShouldTransferFiles") == "YES":
         whole = False  # its machine has its own copy, which may differ
     found = read_file(os.path.join(string(ad, "Iwd"), program))
-    if isinstance(found, SourceError):
+    if isinstance(found, SourceError) or found[0] is None:
         return as_given._replace(whole=False)
-    text, modified = found
-    if text is None:
-        return as_given._replace(whole=False)
-    # HTCondor keeps no copy, so an edited file says nothing of what is already running.
-    started = number(ad, "JobCurrentStartDate") if number(ad, "JobStatus") not in (1, 5) else 0
-    if started and int(modified) > started:
+    if _has_started_before(ad, modified=found[1]):
+        # HTCondor keeps no copy, so an edited file says nothing of what is already running.
         return "its script has been edited since it started"
-    if arguments:
-        at = text.find("\n") + 1 if text.startswith("#!") else 0
-        text = f"{text[:at]}set -- {shlex.join(arguments)}\n{text[at:]}"
-    return Script(text, labels=labels, whole=whole)
+    return Script(_with_arguments(found[0], arguments), labels=labels, whole=whole)
+
+
+def _has_started_before(ad: Ad, *, modified: float) -> bool:
+    if number(ad, "JobStatus") in (IDLE, HELD):
+        return False
+    return 0 < number(ad, "JobCurrentStartDate") < int(modified)
+
+
+def _with_arguments(text: str, arguments: Sequence[str]) -> str:
+    if not arguments:
+        return text
+    at = text.find("\n") + 1 if text.startswith("#!") else 0
+    return f"{text[:at]}set -- {shlex.join(arguments)}\n{text[at:]}"
 
 
 def is_by_hand(script: Script, engines: Sequence[WorkerProcess]) -> bool:

@@ -40,6 +40,7 @@ from scalewatch.settings import Settings
 # Some sites forbid frequent queries. With event logs, the timer only has new jobs to find.
 _POLL_SECONDS = 60.0
 _POLL_WITH_EVENTS_SECONDS = 180.0
+_MOST_CLUSTERS_NAMED = 5000
 # Stands for the schedds that a silent collector hides, so that they show as a failed source.
 _UNFOUND = Schedd("")
 _NO_COMMANDS = "condor_q is not on PATH; load HTCondor's module if you use it"
@@ -182,13 +183,19 @@ class HTCondor(BatchSystem):
             if scripts.is_by_hand(script, engines):
                 by_hand[job.handle] = (job.script_key, script)
         if by_hand:
-            clusters = sorted({number(ads[handle], "ClusterId") for handle in by_hand})
-            among = f"member(ClusterId, {{{','.join(map(str, clusters))}}})"
-            wanted = f"{self._owned} && {among}" if len(clusters) <= 5000 else self._owned
-            for ad in self._query(ref, wanted, ["GlobalJobId", "Environment", "Env"]):
-                if pair := by_hand.get(string(ad, "GlobalJobId")):
-                    found[pair[0]] = pair[1]._replace(env=scripts.environment(ad))
+            for ad in self._environments(ref, [ads[handle] for handle in by_hand]):
+                if (handle := string(ad, "GlobalJobId")) in by_hand:
+                    key, plain = by_hand[handle]
+                    found[key] = plain._replace(env=scripts.environment(ad))
         return found
+
+    def _environments(self, ref: QueueRef, ads: Sequence[Ad]) -> list[Ad]:
+        """Of at least these jobs."""
+        wanted = self._owned
+        clusters = sorted({number(ad, "ClusterId") for ad in ads})
+        if len(clusters) <= _MOST_CLUSTERS_NAMED:
+            wanted += f" && member(ClusterId, {{{','.join(map(str, clusters))}}})"
+        return self._query(ref, wanted, ["GlobalJobId", "Environment", "Env"])
 
     def cancel(self, ref: QueueRef, jobs: Sequence[Job], reason: str) -> dict[str, str]:
         return removal.remove(self._reader, _schedd_of(ref), self._owned, jobs, reason)

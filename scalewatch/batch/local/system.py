@@ -58,10 +58,9 @@ class Local(BatchSystem):
                 env = process.environ()
                 if self._is_ours(env) and not any(p.pid in commands for p in process.parents()):
                     job = _to_job(process, env)
-                    kept = tuple(
-                        pair for pair in env.items() if pair[0].startswith(self._worker_variables)
-                    )
-                    scripts[job.script_key] = Script(argv=argv, env=kept)
+                    kept = (name for name in env if name.startswith(self._worker_variables))
+                    pairs = tuple((name, env[name]) for name in kept)
+                    scripts[job.script_key] = Script(argv=argv, env=pairs)
                     jobs.append(job)
         self._scripts = scripts
         return Queue(tuple(jobs))
@@ -153,21 +152,29 @@ def _handle(process: "psutil.Process") -> str:
         return ""
 
 
+def _endpoints_and_logs(process: "psutil.Process") -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The sockets of its whole tree, and the files that its innermost processes send errors to."""
+    import psutil
+
+    endpoints, streams = set(), []
+    for member in (process, *process.children(recursive=True)):
+        with contextlib.suppress(psutil.Error, OSError):
+            sockets = getattr(member, "net_connections", None) or member.connections
+            bound = (socket.laddr for socket in sockets("tcp") if socket.laddr)
+            endpoints |= {f"{ip.removeprefix('::ffff:')}:{port}" for ip, port in bound}
+            streams.append(os.readlink(f"/proc/{member.pid}/fd/2"))
+    files = (path for path in reversed(streams) if path[0] == "/" and not path.startswith("/dev/"))
+    logs = tuple(sanitize(path, 4096) for path in dict.fromkeys(files))
+    return tuple(sorted(endpoints)), logs[:2]
+
+
 def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
     import psutil
 
     from scalewatch.batch import containers
 
-    tree = [process, *process.children(recursive=True)]
-    endpoints, logs = set(), []
-    for member in tree:
-        with contextlib.suppress(psutil.Error, OSError):
-            sockets = getattr(member, "net_connections", None) or member.connections
-            bound = (s.laddr for s in sockets("tcp") if s.laddr)
-            endpoints |= {f"{ip.removeprefix('::ffff:')}:{port}" for ip, port in bound}
-            logs.append(os.readlink(f"/proc/{member.pid}/fd/2"))
+    endpoints, logs = _endpoints_and_logs(process)
     handle, host = _handle(process), host_name()
-    files = (path for path in reversed(logs) if path[0] == "/" and not path.startswith("/dev/"))
     return Job(
         str(process.pid),
         "local",
@@ -179,14 +186,14 @@ def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
         run=handle,
         folder=sanitize(process.cwd(), 4096),
         hosts=(host,),
-        addresses=tuple(sorted(endpoints)),
+        addresses=endpoints,
         network=containers.network_of(process.pid),
         variables=(
             ("HOSTNAME", host),
             (OWN_ADDRESS, host),
             *((n, sanitize(env[n])) for n in ("HOME", "USER") if n in env),
         ),
-        logs=tuple(sanitize(path, 4096) for path in dict.fromkeys(files))[:2],
+        logs=logs,
         resources=Resources(cpus=1),
         times=Times(
             run_seconds=round(max(0.0, time.time() - process.create_time()), 1),
