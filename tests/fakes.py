@@ -32,6 +32,7 @@ def install(monkeypatch):
         def __init__(self, settings):
             super().__init__(settings)
             self.batch_names, self.engine_names = (BATCH,), (ENGINE,)
+            self.discovering_engines = self.engine_names
 
         def batch(self, name):
             return site.batch

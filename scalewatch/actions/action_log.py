@@ -36,7 +36,7 @@ class ActionLog:
     def write(self, event: str, **fields: Any) -> None:
         head = {"format": FORMAT, "at": iso_time(time.time()), "pid": os.getpid()}
         line = json.dumps({**head, "action": self._action, "event": event, **fields})
-        folder = private.state_folder(self._monitor.settings.sandbox_folder)
+        folder = private.state_folder()
         try:
             _append(os.path.join(folder, ACTION_LOG), line)
         except SourceError as error:

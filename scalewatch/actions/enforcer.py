@@ -64,7 +64,7 @@ class Enforcer:
         self._monitor = monitor
         self._on_outcome = on_outcome
         self._policy = policy or Policy()
-        self._saved = SavedTimeouts(monitor.settings.sandbox_folder)
+        self._saved = SavedTimeouts()
         self._locks = EnforcerLocks(monitor.folder)
         self._respawns = Respawns()
         self._retries = Retries()

@@ -24,8 +24,8 @@ class SavedTimeout(NamedTuple):
 
 
 class SavedTimeouts:
-    def __init__(self, sandbox: str = "") -> None:
-        self.path = os.path.join(private.state_folder(sandbox), "timeouts.jsonl")
+    def __init__(self) -> None:
+        self.path = os.path.join(private.state_folder(), "timeouts.jsonl")
         self.problem = ""  # why the last `reload` failed
         self._saved: dict[str, SavedTimeout] = {}
         self._version: tuple[int, int] | None = None

@@ -131,7 +131,7 @@ def _change(monitor: Monitor, cluster: ClusterView, plan: TimeoutPlan) -> str:
     if plan.live and plan.seconds is not None:
         engine = monitor.adapters.engine(cluster.engine)
         return engine.set_idle_timeout(cluster.target, cluster.snapshot, plan.seconds)
-    saved = SavedTimeouts(monitor.settings.sandbox_folder)
+    saved = SavedTimeouts()
     saved.reload()
     before = saved.of(cluster)
     saved.save(SavedTimeout(cluster.id, cluster.snapshot.id, plan.seconds))

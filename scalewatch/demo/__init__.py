@@ -11,13 +11,12 @@ import time
 from collections.abc import Iterator
 
 from scalewatch import ui
-from scalewatch.batch.local.system import SANDBOX_VARIABLE
+from scalewatch.demo.sandbox import GRACE_SECONDS, marked_environment, sandboxed_monitor
 from scalewatch.host.text import safe_line
 from scalewatch.model.errors import SourceError, UsageError
 from scalewatch.monitor.monitor import Monitor
 from scalewatch.settings import Settings
 
-GRACE_SECONDS = 3.0
 _FAULTS = 2
 _PROOF_SECONDS = 10.0
 _KEEPER = os.path.join(os.path.dirname(__file__), "keeper.py")
@@ -29,7 +28,7 @@ def run(settings: Settings) -> int:
     print("Starting a small Dask cluster on this machine. It ends when you quit.", flush=True)
     mark = secrets.token_hex(8)
     with _cluster(mark) as folder:
-        monitor = Monitor(_sandboxed(settings, mark, folder))
+        monitor = sandboxed_monitor(settings, mark, folder)
         try:
             monitor.start()
             if monitor.settings.grace_seconds <= GRACE_SECONDS:
@@ -38,18 +37,6 @@ def run(settings: Settings) -> int:
             return ui.run(monitor, label="demo", theme_folder=folder)
         finally:
             monitor.close()
-
-
-def _sandboxed(settings: Settings, mark: str, folder: str) -> Settings:
-    return settings._replace(
-        batch=("local",),
-        schedulers=(),
-        gateways=(),
-        user=None,
-        grace_seconds=settings.grace_seconds if settings.grace_chosen else GRACE_SECONDS,
-        sandbox_mark=mark,
-        sandbox_folder=folder,
-    )
 
 
 def _wait_for_proof(monitor: Monitor) -> None:
@@ -65,14 +52,13 @@ def _wait_for_proof(monitor: Monitor) -> None:
 @contextlib.contextmanager
 def _cluster(mark: str) -> Iterator[str]:
     """Yields the cluster's folder. The keeper tidies up when its input closes, however we end."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith("DASK_")}
     folder = ""
     with subprocess.Popen(
         [sys.executable, _KEEPER],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=env | {SANDBOX_VARIABLE: mark},
+        env=marked_environment(mark),
         start_new_session=True,
         text=True,
         errors="replace",

@@ -24,16 +24,12 @@ def config_folder() -> str:
     return os.path.join(_xdg("XDG_CONFIG_HOME", "~/.config"), "scalewatch")
 
 
-def state_folder(sandbox: str = "") -> str:
+def state_folder() -> str:
     """Per host, so that nothing needs locking on a network home."""
-    if sandbox:
-        return os.path.join(sandbox, "state")
     return os.path.join(_xdg("XDG_STATE_HOME", "~/.local/state"), "scalewatch", host_name())
 
 
-def runtime_folder(sandbox: str = "") -> str:
-    if sandbox:
-        return os.path.join(sandbox, "run")
+def runtime_folder() -> str:
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
     # After `su`, or in a tmux that outlived its login, the variable names a folder that is no use.
     if os.path.isabs(runtime) and os.access(runtime, os.W_OK | os.X_OK):

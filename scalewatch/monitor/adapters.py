@@ -24,6 +24,7 @@ class Adapters:
         usual = tuple(name for name, profile in readable.items() if not profile.on_request)
         self.batch_names = settings.batch or usual
         self.engine_names = tuple(self.systems.engines)
+        self.discovering_engines = self.engine_names  # those asked for schedulers that no job names
         self._batch: dict[str, BatchSystem] = {}
         self._engines: dict[str, Engine] = {}
         # One import at a time: threads that import one package together can deadlock.

@@ -37,8 +37,8 @@ def _file_name(at: float) -> str:
 class History:
     """Best effort: a full, read-only or hung home costs the history and nothing else."""
 
-    def __init__(self, sandbox: str = "") -> None:
-        self._folder = os.path.join(private.state_folder(sandbox), "history")
+    def __init__(self) -> None:
+        self._folder = os.path.join(private.state_folder(), "history")
         self.problem = ""
 
     def add_ended_jobs(self, queue: str, before: QueueState, state: QueueState, now: float) -> None:

@@ -23,8 +23,8 @@ def file_name(label: str, key: str) -> str:
 class SharedFolder:
     """When the folder cannot be trusted or written, each process simply reads for itself."""
 
-    def __init__(self, sandbox: str = "") -> None:
-        self.path = private.runtime_folder(sandbox)
+    def __init__(self) -> None:
+        self.path = private.runtime_folder()
         self.problem = ""
         self._stuck: set[str] = set()
 

@@ -41,11 +41,10 @@ class SourceSet:
     """Not thread-safe: the monitor holds a lock around it."""
 
     def __init__(self, adapters: Adapters, assessor: Assessor) -> None:
-        sandbox = adapters.settings.sandbox_folder
-        self.folder, self.history = SharedFolder(sandbox), History(sandbox)
+        self.folder, self.history = SharedFolder(), History()
         self._adapters, self._assessor = adapters, assessor
         self.presences = [PresenceSource(self.folder, adapters, n) for n in adapters.batch_names]
-        engines = () if sandbox else adapters.engine_names
+        engines = adapters.discovering_engines
         self.discoveries = [DiscoverySource(self.folder, adapters, name) for name in engines]
         self.queues: dict[str, QueueSource] = {}  # these four by the queue's name
         self.logs: dict[str, LogSource] = {}

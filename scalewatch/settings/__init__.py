@@ -30,9 +30,6 @@ class Settings(NamedTuple):
     bell: bool = False
     mouse: bool = True
     systems: Systems = NO_SYSTEMS  # how an adapter knows of the others; the monitor fills it in
-    # The demo's sandbox: only local processes that carry this mark, and a folder for all state.
-    sandbox_mark: str = ""
-    sandbox_folder: str = ""
 
     @property
     def rules(self) -> Rules:

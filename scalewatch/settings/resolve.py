@@ -15,7 +15,7 @@ from scalewatch.settings.options import FLOOR, Option, all_options, suggestion
 
 SITE_FILE = "/etc/scalewatch.toml"
 _PREFIX = "SCALEWATCH_"
-_OTHER_VARIABLES = ("SCALEWATCH_SITE", "SCALEWATCH_SANDBOX")
+_OTHER_VARIABLES = ("SCALEWATCH_SITE",)
 _ALIASES = {
     "schedulers": "scheduler", "gateways": "gateway", "readonly": "read_only",
     "floor": FLOOR.name, "interval_floor": FLOOR.name, "minimum_interval": FLOOR.name,

@@ -6,6 +6,7 @@ The monitor, its log reading and the files are real; only the list of jobs is ma
 are one read of each log, and time in proportion to the number of jobs and to the size of a log.
 """
 
+import os
 import socket
 import sys
 import tempfile
@@ -57,7 +58,8 @@ def diagnose(count, folder, address):
         path.write_text(sample.text)
         wanted[str(number)] = sample.cause
         jobs.append(job(number, "ended", failed=True, run_seconds=3.0, logs=(str(path),)))
-    settings = Settings(batch=("slurm",), sandbox_folder=str(folder), interval_seconds=0.1)
+    os.environ.update(XDG_STATE_HOME=str(folder), XDG_RUNTIME_DIR=str(folder))
+    settings = Settings(batch=("slurm",), interval_seconds=0.1)
     monitor, system = Monitor(settings), FailedJobs(settings)
     system.jobs, system.address = tuple(jobs), address
     monitor.adapters._batch["slurm"] = system

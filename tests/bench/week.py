@@ -82,7 +82,8 @@ def main():
         mock.patch("scalewatch.batch.slurm.system.Slurm", Batch),
         mock.patch.object(Dask, "read", read_scheduler),
     ):
-        monitor, days = Monitor(Settings(batch=("slurm",), sandbox_folder=folder)), []
+        os.environ.update(XDG_STATE_HOME=folder, XDG_RUNTIME_DIR=folder)
+        monitor, days = Monitor(Settings(batch=("slurm",))), []
         for World.step in range(1, 7 * DAY_SECONDS // STEP_SECONDS + 1):
             assessment = monitor.once()
             assert all(source.ok for source in assessment.sources), assessment.sources

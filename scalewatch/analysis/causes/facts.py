@@ -120,9 +120,10 @@ def _address(address: str) -> str:
 
 
 def _last_lines(end: str) -> tuple[str, ...]:
-    if "-----" in end:
-        end = redact(end)  # a key spans lines
-    lines = [line for line in end.rsplit("\n", 10 * _MOST_LAST_LINES) if line.strip()]
+    # A key spans lines, and a value can be named on the line before.
+    if "-----" not in end:
+        end = "\n".join(end.split("\n")[-10 * _MOST_LAST_LINES :])
+    lines = [line for line in redact(end).split("\n") if line.strip()]
     return tuple(safe_line(line.rstrip(), _LINE_CHARACTERS) for line in lines[-_MOST_LAST_LINES:])
 
 

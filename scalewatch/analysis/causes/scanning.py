@@ -18,7 +18,7 @@ compiled = cache(re.compile)
 class LogEvent(NamedTuple):
     meaning: str  # a cause or a milestone
     matched: LogPattern
-    line: str  # cleaned, but not redacted
+    line: str  # sanitized
     start: int  # of the line in the log
     end: int
     address: str = ""
@@ -34,7 +34,7 @@ def scan(text: str, table: MessageTable) -> list[LogEvent]:
         for start, at, end in _lines_holding(matched.text, text):
             if start in events:
                 continue
-            line = sanitize(text[max(start, at - _REACH) : min(end, at + _REACH)])
+            line = sanitize(text[_start_of_excerpt(text, start, at) : min(end, at + _REACH)])
             found = compiled(matched.pattern).search(line.rstrip())
             if found is None:
                 continue
@@ -43,6 +43,14 @@ def scan(text: str, table: MessageTable) -> list[LogEvent]:
             address = found.groupdict().get("address", "")
             events[start] = LogEvent(meaning, matched, line, start, end, address)
     return [events[start] for start in sorted(events)]
+
+
+def _start_of_excerpt(text: str, line_start: int, at: int) -> int:
+    """Never inside a word, where the rest of a secret would not be recognised."""
+    if at - _REACH <= line_start:
+        return line_start
+    space = text.find(" ", at - _REACH, at)
+    return at if space < 0 else space + 1
 
 
 def _lines_holding(wanted: str, text: str) -> Iterator[tuple[int, int, int]]:

@@ -34,7 +34,7 @@ def _finding(cluster_id: str, views: list[JobView], is_shared: bool, now: float)
     oldest = views[0]
     job, seconds = oldest.job, oldest.age_seconds(now)
     nodes = list(dict.fromkeys(view.job.hosts[0] for view in views))
-    state = "its scheduler is gone" if oldest.verdict == "orphan" else "it has no worker"
+    state = oldest.why if oldest.verdict == "orphan" else "it has no worker"
     summary = (
         f"Pod {job.name}: {state}; it has kept node {nodes[0]} from scaling down "
         f"for {long_duration(seconds)}."

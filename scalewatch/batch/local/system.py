@@ -21,11 +21,13 @@ from scalewatch.settings import Settings
 if TYPE_CHECKING:
     import psutil
 
-SANDBOX_VARIABLE = "SCALEWATCH_SANDBOX"
+CLAIMED_VARIABLE = "SCALEWATCH_SANDBOX"  # on a process that one scalewatch started for itself
 _POLITE_SECONDS = 3.0
 
 
 class Local(BatchSystem):
+    busy_seconds, quiet_seconds = 3.0, 15.0
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._scripts: dict[str, Script] = {}
@@ -39,11 +41,17 @@ class Local(BatchSystem):
     def find(self) -> Presence:
         if self.settings.user and not self.settings.batch:
             return Presence(absence="other people's processes cannot be inspected")
-        mark = self.settings.sandbox_mark
-        busy, quiet = (1.0, 2.0) if mark else (3.0, 15.0)
-        query = f"{self.settings.user} {mark}"
-        ref = QueueRef("local", "local", query, busy, quiet, controller=False, local=True)
-        return Presence((ref._replace(can_probe=True),))
+        ref = QueueRef(
+            batch="local",
+            name="local",
+            query=self.settings.user or "",
+            busy_seconds=self.busy_seconds,
+            quiet_seconds=self.quiet_seconds,
+            controller=False,
+            local=True,
+            can_probe=True,
+        )
+        return Presence((ref,))
 
     def list_jobs(self, ref: QueueRef, *, fresh: bool) -> Queue:
         commands = {} if self.settings.user else dict(_worker_commands(self._workers))
@@ -56,7 +64,7 @@ class Local(BatchSystem):
             with contextlib.suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 env = process.environ()
-                if self._is_ours(env) and not any(p.pid in commands for p in process.parents()):
+                if self.is_job(env) and not any(p.pid in commands for p in process.parents()):
                     job = _to_job(process, env)
                     kept = (name for name in env if name.startswith(self._worker_variables))
                     pairs = tuple((name, env[name]) for name in kept)
@@ -65,10 +73,9 @@ class Local(BatchSystem):
         self._scripts = scripts
         return Queue(tuple(jobs))
 
-    def _is_ours(self, env: dict[str, str]) -> bool:
-        if mark := self.settings.sandbox_mark:
-            return env.get(SANDBOX_VARIABLE) == mark
-        return SANDBOX_VARIABLE not in env and not any(name in env for name in self._job_variables)
+    def is_job(self, env: dict[str, str]) -> bool:
+        """For a worker process. One inside a batch job is left to that job."""
+        return not any(name in env for name in (CLAIMED_VARIABLE, *self._job_variables))
 
     def read_scripts(self, ref: QueueRef, jobs: Sequence[Job]) -> dict[str, Script | str]:
         if any(job.script_key not in self._scripts for job in jobs):
@@ -81,7 +88,7 @@ class Local(BatchSystem):
         return look_here(request)
 
     def relay(self, target: Target) -> Relay | None:
-        from scalewatch.batch import containers
+        from scalewatch.batch.local import containers
 
         return containers.relay_to(target)
 
@@ -171,7 +178,7 @@ def _endpoints_and_logs(process: "psutil.Process") -> tuple[tuple[str, ...], tup
 def _to_job(process: "psutil.Process", env: dict[str, str]) -> Job:
     import psutil
 
-    from scalewatch.batch import containers
+    from scalewatch.batch.local import containers
 
     endpoints, logs = _endpoints_and_logs(process)
     handle, host = _handle(process), host_name()

@@ -40,7 +40,7 @@ class Dask(Engine):
     def discover(self) -> tuple[Target, ...]:
         named = [(text, "--scheduler") for text in self.settings.schedulers if not is_url(text)]
         variable = os.environ.get(ADDRESS_VARIABLE, "").strip()
-        if variable and not self.settings.sandbox_mark:
+        if variable:
             named.append((variable, ADDRESS_VARIABLE))
         for text, origin in named:
             try:

@@ -169,7 +169,7 @@ class Gateway(Engine):
     def _servers(self) -> list["Server"]:
         """Those that --gateway names, or else the one in the user's Dask settings."""
         settings = self.settings
-        if not settings.gateways and (settings.user or settings.sandbox_mark):
+        if not settings.gateways and settings.user:
             return []
         found = client_settings.read()
         if not (settings.gateways or found.get("address")):

@@ -23,7 +23,7 @@ def named_addresses(settings: Settings) -> list[str]:
                 f"--scheduler {safe_line(typed, 80)} is not a dashboard's URL: {error}. "
                 "Write it like http://HOST:8265"
             ) from None
-    if not (settings.user or settings.sandbox_mark):
+    if not settings.user:
         for name in VARIABLES:
             with contextlib.suppress(ValueError):  # `doctor` reports it
                 addresses.append(spelled(os.environ.get(name, "")))

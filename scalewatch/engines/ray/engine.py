@@ -54,7 +54,7 @@ class Ray(Engine):
 
     def discover(self) -> tuple[Target, ...]:
         addresses = discovery.named_addresses(self.settings)
-        if not (self.settings.user or self.settings.sandbox_mark):
+        if not self.settings.user:
             addresses.append(discovery.local_head())
         return tuple(Target("ray", address) for address in dict.fromkeys(addresses) if address)
 
