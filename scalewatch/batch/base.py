@@ -9,7 +9,7 @@ from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Node, Presence, Queue, QueueRef, Script
 from scalewatch.model.launches import Target
 from scalewatch.model.logs import LogText
-from scalewatch.model.looks import Look, LookRequest, Step
+from scalewatch.model.looks import JobStep, Look, LookRequest
 from scalewatch.model.relay import Relay
 from scalewatch.settings import Settings
 
@@ -67,7 +67,7 @@ class BatchSystem(ABC):
     def end_looks(self) -> None:  # noqa: B027
         """Ends whatever `look_inside` has kept open for the next look."""
 
-    def list_steps(self, ref: QueueRef) -> dict[str, tuple[Step, ...]]:
+    def list_steps(self, ref: QueueRef) -> dict[str, tuple[JobStep, ...]]:
         """For a queue that `has_steps`: by job id, all but the job's script and our own probes."""
         raise SourceError("its steps cannot be listed")
 

@@ -7,7 +7,7 @@ from scalewatch.model.assessment import Check
 from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Script
 from scalewatch.model.launches import Launch, Target
-from scalewatch.model.looks import WorkerProcesses
+from scalewatch.model.looks import ProbePatterns
 from scalewatch.model.relay import Relay
 from scalewatch.model.workers import BatchSide, Release, SchedulerSnapshot, TaskSample, Worker
 from scalewatch.settings import Settings
@@ -16,7 +16,7 @@ from scalewatch.settings import Settings
 class Engine(ABC):
     """Calls block, end within seconds, come from several threads, and raise only SourceError."""
 
-    processes = WorkerProcesses()  # with none, the probe takes its workers for other work
+    probe_patterns = ProbePatterns()  # with none, the probe takes its workers for other work
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings

@@ -28,7 +28,7 @@ DialOutcome = Literal[
 PYTHON = r"(?:\S*/)?(?:python|pypy)[\d.]*t?(?: -[A-Zbdiqsuv]+)*"
 
 
-class WorkerProcesses(NamedTuple):
+class ProbePatterns(NamedTuple):
     """How an engine's workers look from inside a job. Patterns match a command line's start."""
 
     worker: str = ""
@@ -50,7 +50,7 @@ class LookRequest(NamedTuple):
 
     host: str
     jobs: tuple[Job, ...]  # the best one to start a step in comes first
-    engines: tuple[WorkerProcesses, ...]
+    engines: tuple[ProbePatterns, ...]
     endpoints: tuple[Endpoint, ...]
 
 
@@ -79,7 +79,7 @@ class Dial(NamedTuple):
     unreachable_seconds: float = 0.0  # over this and the looks before it
 
 
-class Step(NamedTuple):
+class JobStep(NamedTuple):
     number: int  # from 0, in the order in which the job's steps started
     name: str
 
@@ -93,5 +93,5 @@ class Look(NamedTuple):
     processes: tuple[Process, ...] = ()
     dials: tuple[Dial, ...] = ()
     # After a failure, the batch system's list of its steps stands in for its processes.
-    steps: tuple[Step, ...] = ()
+    steps: tuple[JobStep, ...] = ()
     steps_known: bool = False

@@ -6,14 +6,14 @@ from typing import NamedTuple
 from scalewatch.model.addresses import endpoint_of, split_address
 from scalewatch.model.assessment import Assessment, ClusterView, JobView
 from scalewatch.model.jobs import Job
-from scalewatch.model.looks import Endpoint, WorkerProcesses
+from scalewatch.model.looks import Endpoint, ProbePatterns
 from scalewatch.monitor.adapters import Adapters
 
 
 class ClusterLook(NamedTuple):
     cluster: str
     jobs: tuple[Job, ...]  # the user's own, running; those that matter most come first
-    engine: WorkerProcesses
+    engine: ProbePatterns
     endpoints: tuple[Endpoint, ...]
     is_unanswered: bool  # so one sign of life settles it for every job
     has_dead_jobs: bool
@@ -46,7 +46,7 @@ def before_action(
 
 
 def _plan(cluster: ClusterView, views: Sequence[JobView], adapters: Adapters) -> ClusterLook:
-    engine = adapters.engine(cluster.engine).processes
+    engine = adapters.engine(cluster.engine).probe_patterns
     return ClusterLook(
         cluster=cluster.id,
         jobs=tuple(view.job for view in views),
@@ -58,7 +58,7 @@ def _plan(cluster: ClusterView, views: Sequence[JobView], adapters: Adapters) ->
 
 
 def _endpoints(
-    cluster: ClusterView, views: Sequence[JobView], engine: WorkerProcesses
+    cluster: ClusterView, views: Sequence[JobView], engine: ProbePatterns
 ) -> Iterator[Endpoint]:
     """Every address of its scheduler is resolved there. Only a silent one is dialled."""
     named = cluster.target.address if cluster.target else ""

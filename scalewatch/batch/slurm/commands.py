@@ -12,7 +12,7 @@ from scalewatch.host.text import safe_line, sanitize
 from scalewatch.model.errors import FailureKind, SourceError
 from scalewatch.model.jobs import Node
 from scalewatch.model.limits import MAX_JOBS, MAX_REPLY_BYTES
-from scalewatch.model.looks import Step
+from scalewatch.model.looks import JobStep
 
 PROBE_NAME = "scalewatch-probe"
 # In the order of Row. JSON is no use: it is 30 times slower, and its schema changes.
@@ -83,15 +83,15 @@ def _table(argv: Sequence[str], fields: Sequence[str], own: int = 1) -> Iterator
         yield row
 
 
-def list_steps(user: str) -> dict[str, tuple[Step, ...]]:
+def list_steps(user: str) -> dict[str, tuple[JobStep, ...]]:
     """By job id, without the batch and extern steps, which have no number, or our own probes."""
-    steps: dict[str, tuple[Step, ...]] = {}
+    steps: dict[str, tuple[JobStep, ...]] = {}
     for step_id, name in _table(["squeue", f"--user={user}", "--steps"], ("StepID", "StepName")):
         job_id, _, number = step_id.partition(".")
         number = number.partition("+")[0]
         if number not in ("batch", "extern") and name != PROBE_NAME:
             # An interactive step has a word there too, and is never the script's own.
-            step = Step(int(number) if number.isdecimal() else MAX_JOBS, sanitize(name, 40))
+            step = JobStep(int(number) if number.isdecimal() else MAX_JOBS, sanitize(name, 40))
             steps[job_id] = (*steps.get(job_id, ()), step)
     return steps
 

@@ -17,7 +17,7 @@ from scalewatch.batch.slurm.reader import Reader
 from scalewatch.host.text import safe_line
 from scalewatch.model.assessment import Check
 from scalewatch.model.jobs import Job, Node, Presence, Queue, QueueRef, Script
-from scalewatch.model.looks import Look, LookRequest, Step
+from scalewatch.model.looks import JobStep, Look, LookRequest
 
 if TYPE_CHECKING:
     from scalewatch.batch.probe.steps import ProbeSteps
@@ -112,7 +112,7 @@ class Slurm(BatchSystem):
         if self._has_looked:
             self._probe.close()
 
-    def list_steps(self, ref: QueueRef) -> dict[str, tuple[Step, ...]]:
+    def list_steps(self, ref: QueueRef) -> dict[str, tuple[JobStep, ...]]:
         return list_steps(self._user)
 
     def close(self) -> None:

@@ -15,7 +15,7 @@ from scalewatch.engines.crew.controller import (
 )
 from scalewatch.engines.crew.counters import Activity
 from scalewatch.engines.crew.pipeline import Progress
-from scalewatch.engines.crew.processes import PROCESSES
+from scalewatch.engines.crew.probe_patterns import PROBE_PATTERNS
 from scalewatch.engines.crew.release import last_look
 from scalewatch.host import sockets
 from scalewatch.model.errors import SourceError
@@ -32,7 +32,7 @@ _REMEMBER_PORTS_SECONDS = 30.0
 
 
 class Crew(Engine):
-    processes = PROCESSES
+    probe_patterns = PROBE_PATTERNS
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

@@ -10,7 +10,7 @@ from scalewatch.engines.dask import launch as launches
 from scalewatch.engines.dask.addresses import named_address
 from scalewatch.engines.dask.commands import ADDRESS_VARIABLE
 from scalewatch.engines.dask.connections import NoStreamError, Pool, dial
-from scalewatch.engines.dask.processes import PROCESSES
+from scalewatch.engines.dask.probe_patterns import PROBE_PATTERNS
 from scalewatch.engines.dask.snapshot import read_snapshot, snapshot_of_identity
 from scalewatch.engines.replies import from_json
 from scalewatch.model.addresses import is_url
@@ -27,7 +27,7 @@ _DASHBOARD_NOTE = "Read through its dashboard, which does not show whether a wor
 
 
 class Dask(Engine):
-    processes = PROCESSES
+    probe_patterns = PROBE_PATTERNS
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

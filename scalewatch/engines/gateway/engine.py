@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from scalewatch.engines.base import Engine
-from scalewatch.engines.dask.processes import PROCESSES
+from scalewatch.engines.dask.probe_patterns import PROBE_PATTERNS
 from scalewatch.engines.gateway import client_settings
 from scalewatch.host import files
 from scalewatch.model.assessment import Check
@@ -34,7 +34,7 @@ _WATCH_LOG_SECONDS = 180.0
 
 
 class Gateway(Engine):
-    processes = PROCESSES
+    probe_patterns = PROBE_PATTERNS
 
     def __init__(self, settings: "Settings") -> None:
         super().__init__(settings)

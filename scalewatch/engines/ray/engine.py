@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from scalewatch.engines.base import Engine
 from scalewatch.engines.ray import discovery
-from scalewatch.engines.ray.processes import PROCESSES
+from scalewatch.engines.ray.probe_patterns import PROBE_PATTERNS
 from scalewatch.model.addresses import split_address
 from scalewatch.model.assessment import Check
 from scalewatch.model.errors import SourceError
@@ -38,7 +38,7 @@ def _understood() -> Iterator[None]:
 
 
 class Ray(Engine):
-    processes = PROCESSES
+    probe_patterns = PROBE_PATTERNS
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)

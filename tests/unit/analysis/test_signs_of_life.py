@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from scalewatch.model.assessment import Rules
 from scalewatch.model.logs import LogFacts
-from scalewatch.model.looks import Dial, Step
+from scalewatch.model.looks import Dial, JobStep
 from tests.builders import ADDRESS, NOW, SLURM, Replay, job, launch, process, worker
 
 OTHER = "tcp://192.0.2.7:9000"
@@ -159,9 +159,9 @@ def test_without_a_look_a_fatal_status_still_proves_a_zombie():
 @pytest.mark.parametrize(
     ("fields", "expected"),
     [
-        ({"steps_known": True, "steps": (Step(0, "python"),)}, "orphan"),
-        ({"steps_known": True, "steps": (Step(1, "python"),)}, "orphan, kept"),
-        ({"steps_known": True, "steps": (Step(0, "bash"),)}, "orphan, kept"),
+        ({"steps_known": True, "steps": (JobStep(0, "python"),)}, "orphan"),
+        ({"steps_known": True, "steps": (JobStep(1, "python"),)}, "orphan, kept"),
+        ({"steps_known": True, "steps": (JobStep(0, "bash"),)}, "orphan, kept"),
         ({"steps_known": False}, "presumed orphan"),
     ],
 )
@@ -257,7 +257,9 @@ def add_sign(replay, sign, is_answering):
     elif sign == "logged":
         replay.logs["1.log"] = replay.logs["1.log"]._replace(worker_addresses=(stranger.address,))
     elif sign == "a step":
-        look = look._replace(failure="off", processes=(), steps=(Step(0, "x"),), steps_known=True)
+        look = look._replace(
+            failure="off", processes=(), steps=(JobStep(0, "x"),), steps_known=True
+        )
     replay.looks["1"] = look
 
 

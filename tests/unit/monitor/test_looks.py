@@ -8,7 +8,7 @@ from scalewatch.actions.carry_out import carry_out
 from scalewatch.actions.planning import plan_cancel
 from scalewatch.actions.preview import preview_clean
 from scalewatch.model.errors import SourceError
-from scalewatch.model.looks import Dial, Look, WorkerProcesses
+from scalewatch.model.looks import Dial, Look, ProbePatterns
 from scalewatch.monitor.looks import LookSource
 from tests import fakes
 from tests.builders import launch, process
@@ -34,7 +34,7 @@ class Probe:
 def site(monkeypatch):
     site = fakes.install(monkeypatch)
     site.batch.look_inside = site.probe = Probe()
-    site.engine.processes = WorkerProcesses(tcp_schemes=("tcp",))
+    site.engine.probe_patterns = ProbePatterns(tcp_schemes=("tcp",))
     return site
 
 

@@ -1,12 +1,12 @@
 """crew's and mirai's workers, as processes."""
 
 from scalewatch.engines.crew.counters import SCHEMES
-from scalewatch.model.looks import WorkerProcesses
+from scalewatch.model.looks import ProbePatterns
 
 # R starts as a shell script.
 _R = r"(?:/bin/\w*sh )?(?:\S*/)?R(?:script)?(?: -\S+)*"
 
-PROCESSES = WorkerProcesses(
+PROBE_PATTERNS = ProbePatterns(
     worker=rf"{_R} -e (?:(?:crew::)?crew_worker|mirai::daemon)\(",
     tcp_schemes=tuple(SCHEMES),
     may_dial=False,
