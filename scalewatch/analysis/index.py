@@ -19,7 +19,7 @@ class JobGroup:
 
     def __init__(self) -> None:
         self.jobs: list[PlacedJob] = []
-        self.left_out = 0  # jobs that others stand for, in a brief reading
+        self.left_out = 0  # a brief reading lists one of many like jobs; this counts the rest
         self._memo: tuple[object, Any] | None = None
 
     def cached(self, inputs: object, compute: Callable[[], T]) -> T:
@@ -36,38 +36,50 @@ class QueueIndex:
         self.live: dict[str, list[PlacedJob]] = {}
         self.ended: dict[str, JobGroup] = {}
         self.targets: dict[str, Target] = {}
-        self.rivals: dict[str, Target] = {}  # read only to look for these jobs' workers
+        self.rivals: dict[str, Target] = {}  # the other scheduler, where script and log disagree
         self.started: list[tuple[Job, Launch]] = []
         self.scheduler_jobs_waiting: list[PlacedJob] = []
         self._waiting_targets: dict[str, Target] = {}
         self._logs: Mapping[str, LogFacts] | None = None
-        others, needing_room = [], []
-        twin, group = None, JobGroup()  # of the last waiting job, which the next is usually like
-        for job, launch in placement.worker_jobs(queue) if queue.state else ():
-            if job.wants.need and job.own and job.state == "queued":
-                needing_room.append(job)
-            if launch is None:
-                if job.state != "ended" and not queue.ref.local:
-                    others.append(job)
-            elif job.state in ("running", "ended"):
-                self.started.append((own_logs.with_redirected_log(job, launch, queue), launch))
-            else:
-                if twin is None or launch is not twin.launch or job.network != twin.job.network:
-                    twin = placement.place(job, launch, queue)
-                    group = self.waiting[twin.cluster_key]
-                    add_target(self._waiting_targets, twin.target)
-                placed = tuple.__new__(PlacedJob, (job, *twin[1:]))
-                group.jobs.append(placed)
-                group.left_out += job.copies - 1
-                if launch.runs_scheduler:
-                    self.scheduler_jobs_waiting.append(placed)
-        self.others, self.needing_room = tuple(others), tuple(needing_room)
-        self.waits_for_resources = any(job.wants.need == "resources" for job in needing_room)
+        self.others: tuple[Job, ...] = ()  # not known to be workers
+        self.needing_room: tuple[Job, ...] = ()  # queued for something that a release could free
+        self.waits_for_resources = False
+        if queue.state:
+            self._sort_jobs()
         self.jobs_with_logs = [job for job, _ in self.started if job.logs]
         all_jobs = queue.state.jobs if queue.state else ()
         self._shared_logs = own_logs.shared_logs(
             {job.id: job for job in (*all_jobs, *self.jobs_with_logs) if job.logs}.values()
         )
+
+    def _sort_jobs(self) -> None:
+        """One pass over the queue. Waiting jobs are placed here, and the rest in `apply_logs`."""
+        queue = self.queue
+        others, needing_room = [], []
+        # A waiting job is usually like the one before, and then reuses its placement and group.
+        twin, group = None, JobGroup()
+        for job, launch in placement.worker_jobs(queue):
+            if job.wants.need and job.own and job.state == "queued":
+                needing_room.append(job)
+            if launch is None:
+                if job.state != "ended" and not queue.ref.local:
+                    others.append(job)
+                continue
+            if job.state in ("running", "ended"):
+                self.started.append((own_logs.with_redirected_log(job, launch, queue), launch))
+                continue
+            if twin is None or launch is not twin.launch or job.network != twin.job.network:
+                twin = placement.place(job, launch, queue)
+                group = self.waiting[twin.cluster_key]
+                add_target(self._waiting_targets, twin.target)
+            # The same as `twin._replace(job=job)`, which takes 2.7 times as long.
+            placed = tuple.__new__(PlacedJob, (job, *twin[1:]))
+            group.jobs.append(placed)
+            group.left_out += job.copies - 1
+            if launch.runs_scheduler:
+                self.scheduler_jobs_waiting.append(placed)
+        self.others, self.needing_room = tuple(others), tuple(needing_room)
+        self.waits_for_resources = any(job.wants.need == "resources" for job in needing_room)
 
     def apply_logs(self, logs: Mapping[str, LogFacts]) -> None:
         """Places the jobs that have started, since a log can name their scheduler."""
@@ -87,7 +99,7 @@ class QueueIndex:
 
 
 def add_target(targets: dict[str, Target], target: Target | None) -> None:
-    """Jobs of one scheduler may each know something else about reaching it."""
+    """Merges the options, since jobs of one scheduler may each give different ones."""
     if target is None:
         return
     known = targets.setdefault(target.key, target)

@@ -1,7 +1,7 @@
-"""Whose worker is whose."""
+"""Matching registered workers to jobs: by exact evidence, then by host, then by count."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from scalewatch.analysis.placement import PlacedJob
@@ -9,21 +9,23 @@ from scalewatch.model.addresses import is_ipv4
 from scalewatch.model.assessment import Match
 from scalewatch.model.workers import Worker
 
+_UNKNOWN_HOST = ""
+
 
 class Share(NamedTuple):
     """One job's part of the registered workers."""
 
     workers: tuple[Worker, ...] = ()
     match: Match | None = None
-    pool: tuple[Worker, ...] = ()
+    pool: tuple[Worker, ...] = ()  # workers that could belong to any of several jobs
     peers: int = 1  # jobs that share the pool, itself included
     short: bool = False  # the pool has too few workers, and whose are missing cannot be told
-    balanced: bool = False  # it has just as many as its jobs should register
+    balanced: bool = False  # the pool has just as many as its jobs should register
 
 
 class Join(NamedTuple):
     shares: dict[str, Share]  # by job id
-    strays: tuple[Worker, ...]
+    strays: tuple[Worker, ...]  # workers that no job accounts for
     loose: tuple[Worker, ...]  # every worker that is not joined exactly
     hosts: "HostMap"
 
@@ -39,7 +41,7 @@ class HostMap:
         self._by_ip: dict[str, set[str]] = defaultdict(set)
         self._by_name: dict[str, set[str]] = defaultdict(set)
         for host, ips in host_ips.items():
-            self._by_name[_short(host)].add(host)
+            self._by_name[_short_name(host)].add(host)
             for ip in ips:
                 self._by_ip[ip].add(host)
 
@@ -47,7 +49,7 @@ class HostMap:
         return self._named_hosts(worker) or self._by_ip.get(worker.ip, set())
 
     def _named_hosts(self, worker: Worker) -> set[str]:
-        return self._by_name.get(_short(worker.hostname or worker.ip), set())
+        return self._by_name.get(_short_name(worker.hostname or worker.ip), set())
 
     def is_elsewhere(self, worker: Worker, hosts: Sequence[str]) -> bool:
         """Whether the worker is provably on none of `hosts`."""
@@ -57,7 +59,7 @@ class HostMap:
         return bool(self._named_hosts(worker)) or all(self._host_ips.get(host) for host in hosts)
 
 
-def _short(host: str) -> str:
+def _short_name(host: str) -> str:
     return host if is_ipv4(host) else host.partition(".")[0].lower()
 
 
@@ -75,27 +77,32 @@ def join(jobs: Sequence[PlacedJob], workers: Sequence[Worker], hosts: HostMap) -
             contested |= claimants
             loose.append(worker)
     shares = {job_id: Share(tuple(own), "exact") for job_id, own in exact.items()}
-    room = {
+    with_room = {
         placed.job.id: placed
         for placed in jobs
         if _room(placed, shares) != 0 and (placed.job.id in contested or _may_hide_workers(placed))
     }
     strays: list[Worker] = []
-    for pool_jobs, pool, match in _pools(room, loose, hosts):
+    for pool_jobs, pool, match in _pools(with_room.values(), loose, hosts):
         strays += _share_out(pool_jobs, pool, match, shares)
     return Join(shares, tuple(strays), tuple(loose), hosts)
 
 
 class _Claims:
+    """Job ids, by each id, name and address that would identify one of their workers."""
+
     def __init__(self, jobs: Sequence[PlacedJob]) -> None:
         self._by: dict[tuple[str, str], set[str]] = defaultdict(set)
-        # A scheduler's own job has no worker, though it may be the parent of others' processes.
-        for placed in (placed for placed in jobs if placed.expected != 0):
+        for placed in jobs:
+            # A scheduler's own job has no worker, though it may be the parent of others' processes.
+            if placed.expected == 0:
+                continue
             job = placed.job
             keys = [("job", job.id), ("job", job.handle), ("job", job.id.rpartition("/")[2])]
             keys += [("name", name) for name in placed.launch.names]
             keys += [("endpoint", address) for address in job.addresses]
-            keys += [("logged", a) for a in (placed.log.worker_addresses if placed.log else ())]
+            if placed.log:
+                keys += [("logged", address) for address in placed.log.worker_addresses]
             for key in keys:
                 self._by[key].add(job.id)
 
@@ -109,10 +116,13 @@ class _Claims:
             ("logged", worker.address),
         )
         found = [self._by[key] for key in keys if key[1] and key in self._by]
-        return (set.intersection(*found) or set.union(*found)) if found else set()
+        if not found:
+            return set()
+        return set.intersection(*found) or set.union(*found)
 
 
 def _room(placed: PlacedJob, shares: Mapping[str, Share]) -> int | None:
+    """How many more workers the job should have, or None when that is not known."""
     expected = placed.expected
     if expected is None:
         return None
@@ -129,49 +139,68 @@ def _may_hide_workers(placed: PlacedJob) -> bool:
     return not (placed.launch.names or job.addresses or logged)
 
 
+class _HostGroups:
+    """Hosts that are linked, because one job spans them or one worker may be on any of them."""
+
+    def __init__(self) -> None:
+        self._parent: dict[str, str] = {}
+
+    def link(self, hosts: Iterable[str]) -> None:
+        roots = [self._root(host) for host in hosts]
+        for root in roots:
+            self._parent[root] = roots[0]
+
+    def group_of(self, linked_hosts: Collection[str]) -> str:
+        """The name of the one host that stands for their group."""
+        return self._root(next(iter(linked_hosts))) if linked_hosts else _UNKNOWN_HOST
+
+    def _root(self, host: str) -> str:
+        while (parent := self._parent.setdefault(host, host)) != host:
+            grandparent = self._parent[parent]
+            self._parent[host] = grandparent  # shortens the next search
+            host = grandparent
+        return host
+
+
+def _by_host_group(
+    jobs: Collection[PlacedJob], workers: Sequence[Worker], hosts: HostMap
+) -> tuple[dict[str, list[PlacedJob]], dict[str, list[Worker]]]:
+    groups = _HostGroups()
+    for placed in jobs:
+        groups.link(placed.job.hosts)
+    for worker in workers:
+        groups.link(hosts.hosts_of(worker))
+    jobs_on: dict[str, list[PlacedJob]] = defaultdict(list)
+    workers_on: dict[str, list[Worker]] = defaultdict(list)
+    for placed in jobs:
+        jobs_on[groups.group_of(placed.job.hosts)].append(placed)
+    for worker in workers:
+        workers_on[groups.group_of(hosts.hosts_of(worker))].append(worker)
+    return jobs_on, workers_on
+
+
 def _pools(
-    room: Mapping[str, PlacedJob], loose: Sequence[Worker], hosts: HostMap
+    jobs: Collection[PlacedJob], loose: Sequence[Worker], hosts: HostMap
 ) -> Iterable[tuple[list[PlacedJob], list[Worker], Match]]:
     """Sets of jobs and workers that cannot be told apart any further."""
     if not loose:
         return
-    island_of: dict[str, str] = {}
-
-    def island(host: str) -> str:
-        while (parent := island_of.setdefault(host, host)) != host:
-            island_of[host] = host = island_of[parent]
-        return host
-
-    def link(linked: Iterable[str]) -> None:
-        roots = [island(host) for host in linked]
-        for root in roots:
-            island_of[root] = roots[0]
-
-    for placed in room.values():
-        link(placed.job.hosts)
-    for worker in loose:
-        link(hosts.hosts_of(worker))
-    jobs_on: dict[str, list[PlacedJob]] = defaultdict(list)
-    workers_on: dict[str, list[Worker]] = defaultdict(list)
-    for placed in room.values():
-        jobs_on[island(placed.job.hosts[0]) if placed.job.hosts else ""].append(placed)
-    for worker in loose:
-        workers_on[island(next(iter(found))) if (found := hosts.hosts_of(worker)) else ""].append(
-            worker
-        )
-    # A worker on an unknown host may be any job's, so only counting is left for those in need.
-    uncertain, counted = workers_on.pop("", []), jobs_on.pop("", [])
-    anywhere = bool(uncertain)
-    for where in jobs_on.keys() | workers_on.keys():
-        island_jobs, island_workers = jobs_on.get(where, []), workers_on.get(where, [])
-        needed = sum(placed.expected or len(loose) for placed in island_jobs)
-        if anywhere and len(island_workers) < needed:
-            counted += island_jobs
-            uncertain += island_workers
-        elif island_workers:
-            yield island_jobs, island_workers, "host"
-    if uncertain:
-        yield counted, uncertain, "count"
+    jobs_on, workers_on = _by_host_group(jobs, loose, hosts)
+    # A worker on an unknown host may be any job's, so the jobs of every group that lacks workers
+    # can be matched only by count.
+    counted_jobs = jobs_on.pop(_UNKNOWN_HOST, [])
+    counted_workers = workers_on.pop(_UNKNOWN_HOST, [])
+    some_host_is_unknown = bool(counted_workers)
+    for group in jobs_on.keys() | workers_on.keys():
+        group_jobs, group_workers = jobs_on.get(group, []), workers_on.get(group, [])
+        needed = sum(placed.expected or len(loose) for placed in group_jobs)
+        if some_host_is_unknown and len(group_workers) < needed:
+            counted_jobs += group_jobs
+            counted_workers += group_workers
+        elif group_workers:
+            yield group_jobs, group_workers, "host"
+    if counted_workers:
+        yield counted_jobs, counted_workers, "count"
 
 
 def _share_out(
@@ -185,9 +214,11 @@ def _share_out(
     taken = 0
     for placed, room in zip(jobs, rooms, strict=True):
         own = shares.get(placed.job.id, Share()).workers
-        part = () if short else pool[taken : None if room is None else taken + room]
-        taken += len(part)
+        if not short:
+            part = pool[taken:] if room is None else pool[taken : taken + room]
+            taken += len(part)
+            own += part
         shares[placed.job.id] = Share(
-            own + part, match, pool, len(jobs), short, needed == len(pool)
+            own, match, pool, peers=len(jobs), short=short, balanced=needed == len(pool)
         )
     return () if short else pool[taken:]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scalewatch.model.jobs import Job
 from scalewatch.model.readings import REMEMBER_SECONDS, SchedulerState, WorkerEvent
-from scalewatch.model.workers import SchedulerSnapshot, Worker
+from scalewatch.model.workers import Departure, SchedulerSnapshot, Worker
 
 _MOST_EVENTS = 5_000
 _MOST_ENDED = 20_000
@@ -34,16 +34,18 @@ def _carried_over(before: Job | None, job: Job, elapsed: float) -> Job:
         return job._replace(hosts=job.hosts or before.hosts, logs=job.logs or before.logs)
     if job.state != "running" or not job.times.paused_seconds:
         return job
-    undisturbed = (
-        before is not None
-        and before.run == job.run
+    # A job that was once suspended is timed from when it was last seen to resume.
+    run_seconds = 0.0
+    if before is not None and _ran_without_pause(before, job):
+        run_seconds = before.times.run_seconds + elapsed
+    return job._replace(times=job.times._replace(run_seconds=run_seconds))
+
+
+def _ran_without_pause(before: Job, job: Job) -> bool:
+    return (
+        before.run == job.run
         and not before.status.suspended
         and abs(before.times.paused_seconds - job.times.paused_seconds) <= _SAME_PAUSE_SECONDS
-    )
-    return job._replace(
-        times=job.times._replace(
-            run_seconds=before.times.run_seconds + elapsed if before and undisturbed else 0.0
-        )
     )
 
 
@@ -68,74 +70,76 @@ def track_scheduler(
     before: SchedulerState | None, snapshot: SchedulerSnapshot, now: float, watched: bool
 ) -> SchedulerState:
     """`watched` says that the previous reading is recent enough to vouch for the time between."""
+    is_first_reading = False
     if before is None or before.snapshot.id != snapshot.id:
-        before, first = SchedulerState(snapshot._replace(workers=()), now, (), {}), True
-    else:
-        first = False
+        is_first_reading = True
+        before = SchedulerState(
+            snapshot._replace(workers=()), first_read_at=now, worker_events=(), idle_since={}
+        )
+    idle_before = before.idle_since if watched else {}
     idle_since = {}
     for worker in snapshot.workers:
-        since = _idle_since(worker, before.idle_since.get(worker.address) if watched else None, now)
+        since = _idle_since(worker, idle_before.get(worker.address), now)
         if since is not None:
             idle_since[worker.address] = since
-    worker_events = merge_worker_events(
-        before.worker_events, _new_events(before, snapshot, now, first), now
-    )
+    new_events = _new_events(before, snapshot, now, is_first_reading)
     return SchedulerState(
-        snapshot._replace(departures=()), before.first_read_at, worker_events, idle_since
+        snapshot._replace(departures=()),
+        first_read_at=before.first_read_at,
+        worker_events=merge_worker_events(before.worker_events, new_events, now),
+        idle_since=idle_since,
     )
 
 
 def _idle_since(worker: Worker, before: float | None, now: float) -> float | None:
+    """None unless the worker is known to be idle. `before` is the last reading's answer."""
     if worker.busy is not False or worker.worked:
         return None
     if worker.idle_seconds is not None:
         counted = now - worker.idle_seconds
-        # Kept steady against the jitter between their count and our clock.
+        # Kept steady against the jitter between the scheduler's count and our clock.
         return before if before is not None and abs(before - counted) < 0.5 else counted
     return before if before is not None and worker.worked is False else now
 
 
 def _new_events(
-    before: SchedulerState, snapshot: SchedulerSnapshot, now: float, first: bool
+    before: SchedulerState, snapshot: SchedulerSnapshot, now: float, is_first_reading: bool
 ) -> list[WorkerEvent]:
-    earlier = {worker.address: worker for worker in before.snapshot.workers}
-    worker_events = []
+    """Workers that are new, those the scheduler says have left, and those that just vanished."""
+    missing = {worker.address: worker for worker in before.snapshot.workers}
+    events = []
     for worker in snapshot.workers:
-        new = earlier.pop(worker.address, None) is None
-        if new and (worker.age_seconds is not None or not first):
-            at = now - (worker.age_seconds or 0.0)
-            worker_events.append(WorkerEvent(at, True, worker.address, worker.name, worker.ip))
+        is_new = missing.pop(worker.address, None) is None
+        if is_new and (worker.age_seconds is not None or not is_first_reading):
+            events.append(_event(worker, now - (worker.age_seconds or 0.0), joined=True))
     known_exits = {event.address for event in before.worker_events if not event.joined}
-    for left in snapshot.departures:
-        worker_before = earlier.pop(left.address, None)
-        if worker_before is None and left.address in known_exits:
-            continue
-        name, ip = (worker_before.name, worker_before.ip) if worker_before else (left.name, left.ip)
-        if worker_before is None and left.joined_seconds_ago is not None:
-            worker_events.append(
-                WorkerEvent(now - left.joined_seconds_ago, True, left.address, name, ip)
-            )
-        at = now - left.seconds_ago
-        worker_events.append(
-            WorkerEvent(at, False, left.address, name, ip, left.planned, left.reason)
-        )
-    worker_events += [
-        WorkerEvent(now, False, worker.address, worker.name, worker.ip)
-        for worker in earlier.values()
-    ]
-    return worker_events
+    for departure in snapshot.departures:
+        seen = missing.pop(departure.address, None)
+        if seen is None:
+            if departure.address in known_exits:
+                continue
+            if departure.joined_seconds_ago is not None:  # it came and went between readings
+                events.append(_event(departure, now - departure.joined_seconds_ago, joined=True))
+        left = _event(seen or departure, now - departure.seconds_ago, joined=False)
+        events.append(left._replace(planned=departure.planned, reason=departure.reason))
+    events += [_event(worker, now, joined=False) for worker in missing.values()]
+    return events
+
+
+def _event(worker: Worker | Departure, at: float, *, joined: bool) -> WorkerEvent:
+    return WorkerEvent(at, joined, worker.address, worker.name, worker.ip)
 
 
 def merge_worker_events(
     older: Sequence[WorkerEvent], newer: Sequence[WorkerEvent], now: float
 ) -> tuple[WorkerEvent, ...]:
-    """The last hour's, oldest first. The same move from two sources is kept once."""
+    """The last hour's, oldest first. The same event from two sources is kept once."""
     if not newer and (not older or older[0].at > now - REMEMBER_SECONDS):
         return tuple(older)
     kept: list[WorkerEvent] = []
-    last: dict[str, bool] = {}
+    is_present: dict[str, bool] = {}  # by address
     for event in sorted((*older, *newer), key=lambda event: event.at):
-        if event.at > now - REMEMBER_SECONDS and last.get(event.address) != event.joined:
-            last[event.address] = event.joined
+        if event.at > now - REMEMBER_SECONDS and is_present.get(event.address) != event.joined:
+            is_present[event.address] = event.joined
             kept.append(event)
     return tuple(kept[-_MOST_EVENTS:])

@@ -16,15 +16,15 @@ def with_trends(cluster: ClusterView, reading: SchedulerReading | None, now: flo
     ended = (view for view in cluster.ended[:_MOST_ENDED] if view.job.hosts)
     ran = [view for view in (*cluster.live, *ended) if view.expected != 0]
     wasteful = [v for v in ran if v.verdict in ("orphan", "zombie", "late") or v.failed_start]
+    core_seconds = sum(view.job.resources.cpus * view.without_worker_seconds for view in wasteful)
+    gpu_seconds = sum(view.job.resources.gpus * view.without_worker_seconds for view in wasteful)
     span = _span_for(ran, now)
     return cluster._replace(
         jobs_history=_jobs_history(ran, now, span),
         workers_history=_workers_history(reading, now, span),
         history_seconds=span,
-        core_hours_lost=sum(v.job.resources.cpus * v.without_worker_seconds for v in wasteful)
-        / 3600,
-        gpu_hours_lost=sum(v.job.resources.gpus * v.without_worker_seconds for v in wasteful)
-        / 3600,
+        core_hours_lost=core_seconds / 3600,
+        gpu_hours_lost=gpu_seconds / 3600,
     )
 
 
@@ -36,6 +36,7 @@ def _span_for(jobs: Iterable[JobView], now: float) -> float:
 def _counted_back(
     count_now: int, changes: Iterable[tuple[float, int]], now: float, span: float
 ) -> list[int]:
+    """The count at each point, oldest first, found by undoing the changes from now backwards."""
     step = span / POINTS
     # On a fixed grid, so that the line moves one whole step at a time.
     end = ceil(now / step) * step
@@ -65,14 +66,18 @@ def _workers_history(
     state, read_at = reading.state, reading.stamp.good_at or 0.0
     changes = [(event.at, 1 if event.joined else -1) for event in state.worker_events]
     counts = _counted_back(len(state.snapshot.workers), changes, now, span)
-    dated = all(worker.age_seconds is not None for worker in state.snapshot.workers)
-    known_from = now - span if dated else state.first_read_at
+    all_joins_dated = all(worker.age_seconds is not None for worker in state.snapshot.workers)
+    known_from = now - span if all_joins_dated else state.first_read_at
     known_until = read_at if reading.stamp.failure else now
     step = span / POINTS
-    # A worker whose join nobody saw was at least not there before its scheduler.
-    born_at = read_at - (state.snapshot.age_seconds or float("inf"))
-    counts = [n * (now - step * (POINTS - 1 - i) >= born_at - step) for i, n in enumerate(counts)]
-    return tuple(
-        count if known_from - step <= now - step * (POINTS - 1 - index) <= known_until else None
-        for index, count in enumerate(counts)
-    )
+    scheduler_started_at = read_at - (state.snapshot.age_seconds or float("inf"))
+    history: list[int | None] = []
+    for index, count in enumerate(counts):
+        at = now - step * (POINTS - 1 - index)
+        if not known_from - step <= at <= known_until:
+            history.append(None)
+        elif at < scheduler_started_at - step:
+            history.append(0)  # no worker is older than its scheduler, even if its join was missed
+        else:
+            history.append(count)
+    return tuple(history)

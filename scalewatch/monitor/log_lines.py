@@ -3,6 +3,7 @@
 from scalewatch.host.text import safe_lines
 from scalewatch.model.assessment import JobView
 from scalewatch.model.errors import SourceError
+from scalewatch.model.logs import LogFacts
 from scalewatch.monitor.adapters import Adapters
 
 
@@ -26,6 +27,11 @@ def log_lines(adapters: Adapters, view: JobView, log_advice: str) -> list[str]:
     if texts:
         return next((safe_lines(text) for text in texts if text.strip()), [])
     failure = errors[0] if errors else SourceError("its log cannot be read")
+    return _kept_lines(facts, failure)
+
+
+def _kept_lines(facts: LogFacts | None, failure: SourceError) -> list[str]:
+    """What an earlier reading kept of a log that cannot be read now."""
     if facts is None:
         raise failure
     kept = dict.fromkeys((*facts.evidence, *facts.last_lines))

@@ -21,9 +21,9 @@ _QUIET_SECONDS = 300.0
 _CHECKS_PER_SECOND = 20  # each is a call to a file server that the whole site shares
 _ROUND_SECONDS = 8.0
 _COSTLY_PER_ROUND = 50
-_LAST_WORDS_SECONDS = 10.0
+_LAST_WORDS_SECONDS = 10.0  # for this long after a job ends, its log may still grow
 _UNCLAIMED_SECONDS = 900.0
-NO_LOGS = QueueLogs({}, (), {})
+NO_LOGS = QueueLogs(facts={}, finished=(), unclaimed={})
 
 
 class LogSource(Source[QueueLogs]):
@@ -51,19 +51,22 @@ class LogSource(Source[QueueLogs]):
             self.wake.set()
 
     def _wanted(self) -> list[tuple[Job, str]]:
+        """The logs that are worth reading now, each with its job."""
         state, costly = self.value or NO_LOGS, self._queue.ref.costly_logs
         finished = set(state.finished)
-        return [
-            (job, path)
-            for job in self._jobs
-            if not (costly and job.id in self._healthy_ids)
-            for path in job.logs
-            if (job.state == "ended" and path not in finished)
-            or (
-                job.state != "ended"
-                and (job.id not in self._healthy_ids or path not in state.facts)
-            )
-        ]
+        wanted = []
+        for job in self._jobs:
+            healthy = job.id in self._healthy_ids
+            if costly and healthy:
+                continue
+            for path in job.logs:
+                if job.state == "ended":
+                    is_wanted = path not in finished
+                else:
+                    is_wanted = not healthy or path not in state.facts
+                if is_wanted:
+                    wanted.append((job, path))
+        return wanted
 
     def is_outdated(self) -> bool:
         """A log that has never been read may name the job's scheduler, or be deleted soon."""
@@ -82,54 +85,78 @@ class LogSource(Source[QueueLogs]):
             return _SHORTEST_SECONDS
         if not (count := len(self._wanted())):
             return _QUIET_SECONDS
-        light = max(count / _CHECKS_PER_SECOND, 50 * self._spent_seconds)
-        return max(self.shortest_pause(), _IN_DOUBT_SECONDS, min(light, 60.0))
+        # Long enough to spare the file server, and to keep our CPU use to a fiftieth.
+        sparing = max(count / _CHECKS_PER_SECOND, 50 * self._spent_seconds)
+        return max(self.shortest_pause(), _IN_DOUBT_SECONDS, min(sparing, 60.0))
 
     def fetch(self, now: float, fresh: bool) -> QueueLogs:
-        before = self.value or QueueLogs(self._history.logs(now) if self._jobs else {}, (), {})
+        before = self.value or self._from_history(now)
         claimed = {path: job for job in self._jobs for path in job.logs}
-        unclaimed = {
-            path: seen_at
-            for path, seen_at in (before.unclaimed | dict.fromkeys(self._short_lived, now)).items()
-            if path not in claimed and now - seen_at < _UNCLAIMED_SECONDS
-        }
+        unclaimed = self._unclaimed(before, claimed, now)
         facts = {p: log for p, log in before.facts.items() if p in claimed or p in unclaimed}
         finished = [p for p in before.finished if p in claimed and claimed[p].state == "ended"]
-        reading = self._queue.reading()
-        since_queue = now - (reading.stamp.good_at or now) if reading else 0.0
+        queue_age_seconds = self._queue_age_seconds(now)
 
-        began, cpu_began, final = time.monotonic(), time.thread_time(), {}
+        for_history = {}
+        for path, job in self._read_round(facts, claimed, now, fresh):
+            if job is None or job.state != "ended":
+                continue
+            is_finished = job.times.ended_seconds_ago + queue_age_seconds >= _LAST_WORDS_SECONDS
+            if is_finished:
+                finished.append(path)
+            if facts[path].last_lines and (is_finished or facts[path] != before.facts.get(path)):
+                for_history[path] = facts[path]
+        self._history.add_logs(for_history, now)
+        if facts == before.facts:
+            facts = before.facts  # the same object, so that the analysis can keep its work
+        return QueueLogs(facts, tuple(finished), unclaimed)
+
+    def _from_history(self, now: float) -> QueueLogs:
+        return NO_LOGS._replace(facts=self._history.logs(now) if self._jobs else {})
+
+    def _unclaimed(
+        self, before: QueueLogs, claimed: dict[str, Job], now: float
+    ) -> dict[str, float]:
+        """When each short-lived log that belongs to no job yet was last seen."""
+        last_seen = before.unclaimed | dict.fromkeys(self._short_lived, now)
+        return {
+            path: seen_at
+            for path, seen_at in last_seen.items()
+            if path not in claimed and now - seen_at < _UNCLAIMED_SECONDS
+        }
+
+    def _queue_age_seconds(self, now: float) -> float:
+        reading = self._queue.reading()
+        return now - (reading.stamp.good_at or now) if reading else 0.0
+
+    def _read_round(
+        self, facts: dict[str, LogFacts], claimed: dict[str, Job], now: float, fresh: bool
+    ) -> list[tuple[str, Job | None]]:
+        """Reads logs into `facts` until the round's time is up, and returns those it read."""
+        began, cpu_began = time.monotonic(), time.thread_time()
+        read = []
         for path, job in self._in_turn(facts, fresh, claimed):
             if not fresh and time.monotonic() - began > _ROUND_SECONDS:
                 break
             facts[path] = self._read(job, path, facts.get(path, LogFacts()))
             self._checked_at[path] = now
-            if job and job.state == "ended":
-                if facts[path].last_lines and facts[path] != before.facts.get(path, LogFacts()):
-                    final[path] = facts[path]
-                if job.times.ended_seconds_ago + since_queue >= _LAST_WORDS_SECONDS:
-                    finished.append(path)
-                    if facts[path].last_lines:
-                        final[path] = facts[path]
+            read.append((path, job))
         self._spent_seconds = time.thread_time() - cpu_began
         self._checked_at = {path: at for path, at in self._checked_at.items() if path in facts}
-        self._history.add_logs(final, now)
-        # The same object when nothing changed, so that the analysis can keep its work.
-        return QueueLogs(
-            before.facts if facts == before.facts else facts, tuple(finished), unclaimed
-        )
+        return read
 
     def _in_turn(
         self, facts: dict[str, LogFacts], fresh: bool, claimed: dict[str, Job]
     ) -> list[tuple[str, Job | None]]:
+        """The logs to read: first those never read, then those checked longest ago."""
         if fresh:
             return [(path, job) for path, job in claimed.items() if job.id in self.job_ids]
         wanted: dict[str, Job | None] = {path: claimed.get(path) for path in self._short_lived}
         wanted.update((path, job) for job, path in self._wanted())
-        turns = sorted(
-            wanted.items(), key=lambda item: (item[0] in facts, self._checked_at.get(item[0], 0.0))
-        )
-        return turns[:_COSTLY_PER_ROUND] if self._queue.ref.costly_logs else turns
+        paths = sorted(wanted, key=lambda path: (path in facts, self._checked_at.get(path, 0.0)))
+        if self._queue.ref.costly_logs:
+            paths = paths[:_COSTLY_PER_ROUND]
+        return [(path, wanted[path]) for path in paths]
 
     def _read(self, job: Job | None, path: str, known: LogFacts) -> LogFacts:
         from scalewatch.host import files

@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from scalewatch.analysis.placement import bind
 from scalewatch.analysis.tracking import track_jobs
@@ -21,9 +22,12 @@ from scalewatch.monitor.history import History
 from scalewatch.monitor.shared import SharedFolder
 from scalewatch.monitor.source import Source
 
+if TYPE_CHECKING:
+    from scalewatch.monitor.scripts import Scripts
+
 _LOOKUP_BUDGET_SECONDS = 0.5
 _SHORTEST_AFTER_CHANGE_SECONDS = 5.0
-_OUTLINE = attrgetter("id", "state", "run")
+_ID_STATE_AND_RUN = attrgetter("id", "state", "run")
 
 
 class QueueSource(Source[QueueState]):
@@ -34,7 +38,7 @@ class QueueSource(Source[QueueState]):
     ) -> None:
         super().__init__(folder, ref.batch, f"{ref.name} {ref.query}", QueueState)
         self.ref, self._adapters, self._history = ref, adapters, history
-        self._lasting_name = f"{ref.name} {adapters.settings.user or ''}".strip()
+        self._history_name = f"{ref.name} {adapters.settings.user or ''}".strip()
         self.patience_seconds = ref.deadline_seconds + 5
         self.has_brief = not ref.local
         self._salvaged: dict[str, Launch] = {}  # read in a poll that then failed
@@ -47,6 +51,7 @@ class QueueSource(Source[QueueState]):
         return reading
 
     def _with_settings(self, seconds: float) -> float:
+        """The pause, after the user's interval and, for a shared controller, the site's floor."""
         settings = self._adapters.settings
         if not self.ref.controller:
             return min(seconds, settings.interval_seconds or seconds)
@@ -61,8 +66,9 @@ class QueueSource(Source[QueueState]):
         if state is None or self.stamp is None:
             return self.shortest_pause()
         quiet_for = self.stamp.taken_at - state.changed_at
-        slowing = min(ref.quiet_seconds, max(ref.busy_seconds, quiet_for))
-        return self._with_settings(state.next_seconds or slowing)
+        # The longer the queue has been quiet, the less often it is read.
+        pause = min(ref.quiet_seconds, max(ref.busy_seconds, quiet_for))
+        return self._with_settings(state.next_seconds or pause)
 
     def notice_changes(self) -> None:
         if self.ref.controller and self.published:
@@ -71,56 +77,68 @@ class QueueSource(Source[QueueState]):
     def is_outdated(self) -> bool:
         if not (self.ref.reports_changes and self.stamp and self.published):
             return False
-        rested = time.time() - self.stamp.taken_at >= self._with_settings(
-            _SHORTEST_AFTER_CHANGE_SECONDS
-        )
+        least_pause = self._with_settings(_SHORTEST_AFTER_CHANGE_SECONDS)
+        rested = time.time() - self.stamp.taken_at >= least_pause
         return rested and self._adapters.batch(self.ref.batch).has_changed(self.ref)
 
     def fetch(self, now: float, fresh: bool) -> QueueState:
-        from scalewatch.monitor.scripts import Scripts
-
         queue = self._adapters.batch(self.ref.batch).list_jobs(self.ref, fresh=fresh)
         if len(queue.jobs) > MAX_JOBS:
             raise SourceError(f"{self.ref.name} lists over the limit of {MAX_JOBS:,} jobs", "limit")
-        before, since = self.value, self.stamp.good_at if self.stamp else None
-        if before is None or since is None:
-            ended, launches = self._history.ended_jobs(self._lasting_name, now)
-            before, since = QueueState(ended, launches, {}, {}, {}, {}, now), now
+        before, before_at = self._last_state(now)
         listed = {job.id for job in queue.jobs}
         # Only workers are worth remembering once the batch system has forgotten them.
         earlier = [job for job in before.jobs if job.id in listed or _is_worker(before, job)]
-        jobs = track_jobs(earlier, queue.jobs, now - since)
+        jobs = track_jobs(earlier, queue.jobs, now - before_at)
+        scripts = self._read_scripts(before, queue.jobs)
+        scripts.forget_all_but(jobs)
+        changed = scripts.postponed or _have_changed(before.jobs, jobs)
+        state = QueueState(
+            jobs=jobs,
+            launches=scripts.launches,
+            sampled_as=scripts.sampled_as,
+            script_errors=scripts.errors,
+            files={},
+            host_ips={},
+            changed_at=now if changed else before.changed_at,
+            notes=(*queue.notes, *_script_notes(jobs, scripts)),
+            next_seconds=queue.next_seconds,
+        )
+        self._history.add_ended_jobs(self._history_name, before, state, now)
+        return state._replace(
+            files=_scheduler_files(state, before.files), host_ips=_host_ips(state, before.host_ips)
+        )
 
-        known, self._salvaged = before.launches | self._salvaged, {}
+    def _last_state(self, now: float) -> tuple[QueueState, float]:
+        """The last good reading and its time. Before the first, the ended jobs in the history."""
+        state, stamp = self.value, self.stamp
+        if state is not None and stamp is not None and stamp.good_at is not None:
+            return state, stamp.good_at
+        ended, launches = self._history.ended_jobs(self._history_name, now)
+        state = QueueState(
+            ended, launches, sampled_as={}, script_errors={}, files={}, host_ips={}, changed_at=now
+        )
+        return state, now
+
+    def _read_scripts(self, before: QueueState, jobs: Sequence[Job]) -> "Scripts":
+        from scalewatch.monitor.scripts import Scripts
+
+        known = before.launches | self._salvaged
+        self._salvaged = {}
         scripts = Scripts(
             known, before.sampled_as, before.script_errors, self._launches, self._adapters.systems
         )
-        notes = list(queue.notes)
         try:
             if self.ref.costly_scripts:
-                scripts.read_all(job for job in queue.jobs if job.id in self.job_ids)
-                scripts.read_within_budget(queue.jobs)
+                scripts.read_all(job for job in jobs if job.id in self.job_ids)
+                scripts.read_within_budget(jobs)
             else:
-                scripts.read_all(queue.jobs)
+                scripts.read_all(jobs)
         except SourceError as error:
             self._salvaged = scripts.launches
             # Without scripts no cluster can be found, which must not pass for having none.
             raise SourceError(f"job scripts cannot be read: {error}", error.kind) from None
-        scripts.forget_all_but(jobs)
-        if scripts.postponed:
-            notes.append(f"{plural(scripts.postponed, 'running job')} not yet checked for workers.")
-        for why, ids in _unreadable(jobs, scripts.errors).items():
-            notes.append(f"Not checked for workers, {plural(len(ids), 'job')} ({ids[0]}): {why}.")
-        was, now_is = _outline(before.jobs), _outline(jobs)
-        changed = scripts.postponed or (was != now_is and set(was) != set(now_is))
-        state = QueueState(
-            jobs, scripts.launches, scripts.sampled_as, scripts.errors, {}, {},
-            now if changed else before.changed_at, tuple(notes), queue.next_seconds,
-        )  # fmt: skip
-        self._history.add_ended_jobs(self._lasting_name, before, state, now)
-        return state._replace(
-            files=_scheduler_files(state, before.files), host_ips=_host_ips(state, before.host_ips)
-        )
+        return scripts
 
     def brief(self) -> QueueState | None:
         from scalewatch.monitor.brief import abridged
@@ -128,6 +146,7 @@ class QueueSource(Source[QueueState]):
         return abridged(self.value) if self.value else None
 
     def _launches(self, jobs: Sequence[Job]) -> dict[str, Launch | str]:
+        """By script key, what the script launches, or why it could not be read."""
         scripts = self._adapters.batch(self.ref.batch).read_scripts(self.ref, jobs)
         return {
             job.script_key: script if isinstance(script, str) else self._recognise(script, job)
@@ -152,16 +171,29 @@ def _is_worker(state: QueueState, job: Job) -> bool:
     return launch is not None and bool(launch.engine)
 
 
-def _outline(jobs: Iterable[Job]) -> list[tuple[str, str, str]]:
-    return [_OUTLINE(job) for job in jobs if job.state != "ended"]
+def _have_changed(before: Iterable[Job], after: Iterable[Job]) -> bool:
+    """Whether a job has come, gone, changed state or restarted. Their order does not count."""
+    old = [_ID_STATE_AND_RUN(job) for job in before if job.state != "ended"]
+    new = [_ID_STATE_AND_RUN(job) for job in after if job.state != "ended"]
+    return old != new and set(old) != set(new)  # equal lists spare building the sets
 
 
-def _unreadable(jobs: Iterable[Job], errors: dict[str, str]) -> dict[str, list[str]]:
-    by_reason: dict[str, list[str]] = {}
-    for job in jobs if errors else ():
+def _script_notes(jobs: Iterable[Job], scripts: "Scripts") -> list[str]:
+    notes = []
+    if scripts.postponed:
+        notes.append(f"{plural(scripts.postponed, 'running job')} not yet checked for workers.")
+    if scripts.errors:
+        for why, ids in _running_ids_by_error(jobs, scripts.errors).items():
+            notes.append(f"Not checked for workers, {plural(len(ids), 'job')} ({ids[0]}): {why}.")
+    return notes
+
+
+def _running_ids_by_error(jobs: Iterable[Job], errors: dict[str, str]) -> dict[str, list[str]]:
+    ids: dict[str, list[str]] = {}
+    for job in jobs:
         if job.state == "running" and job.script_key in errors:
-            by_reason.setdefault(sanitize(errors[job.script_key], 200), []).append(job.id)
-    return by_reason
+            ids.setdefault(sanitize(errors[job.script_key], 200), []).append(job.id)
+    return ids
 
 
 def _scheduler_files(
@@ -192,8 +224,9 @@ def _read_scheduler_file(path: str) -> SchedulerFile | None:
         scheme, host, port = split_address(json.loads(decode(data))["address"])
     except (SourceError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return None
-    usable = port and scheme.isalnum()
-    return SchedulerFile(join_address(scheme, host, port or 0), modified_epoch) if usable else None
+    if not port or not scheme.isalnum():
+        return None
+    return SchedulerFile(join_address(scheme, host, port), modified_epoch)
 
 
 def _host_ips(state: QueueState, before: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
@@ -233,5 +266,5 @@ class NodesSource(Source[tuple[Node, ...]]):
 
     def usual_pause(self) -> float:
         state = self._queue.value
-        moved = state and self.stamp and state.changed_at > self.stamp.taken_at
-        return self.shortest_pause() if moved else 2 * self._queue.usual_pause()
+        queue_changed = state and self.stamp and state.changed_at > self.stamp.taken_at
+        return self.shortest_pause() if queue_changed else 2 * self._queue.usual_pause()

@@ -14,7 +14,7 @@ from scalewatch.monitor.shared import SharedFolder
 from scalewatch.monitor.source import Source
 
 _EVERY_SECONDS = 3.0
-_SHARE_OF_ITS_TIME = 0.01
+_SHARE_OF_ITS_TIME = 0.01  # the most of a scheduler's time that answering us may take
 _UNUSED_SECONDS = 30.0
 _WATCHED_SECONDS = 30.0
 
@@ -42,7 +42,7 @@ class SchedulerSource(Source[SchedulerState]):
 
     def shortest_pause(self) -> float:
         if not self._in_use and self.stamp and self.stamp.failure:
-            return 10 * _UNUSED_SECONDS  # by now a stranger may have its port
+            return 10 * _UNUSED_SECONDS  # by now another program may have taken its port
         cost_seconds = self.value.snapshot.cost_seconds if self.value else 0.0
         return max(_EVERY_SECONDS, cost_seconds / _SHARE_OF_ITS_TIME)
 
@@ -58,20 +58,27 @@ class SchedulerSource(Source[SchedulerState]):
         try:
             snapshot = engine.read(target, before.snapshot if before else None, relay)
         except SourceError as error:
-            raise relay.explain(error) if relay else error from None
+            explained = relay.explain(error) if relay else error
+            raise explained from None
         longest_gap = max(_WATCHED_SECONDS, 3 * self.shortest_pause())
         watched = stamp is not None and not stamp.failure and now - stamp.taken_at <= longest_gap
         state = track_scheduler(before, snapshot, time.time(), watched)
-        known = before.worker_events if before and before.snapshot.id == snapshot.id else None
-        if known is None:
-            known = self._history.worker_events(snapshot.id, now)
-            state = state._replace(
-                worker_events=merge_worker_events(known, state.worker_events, now)
-            )
+        return self._sync_with_history(before, state, now)
+
+    def _sync_with_history(
+        self, before: SchedulerState | None, state: SchedulerState, now: float
+    ) -> SchedulerState:
+        """Stores the new worker events. A scheduler's first reading also gets the stored ones."""
+        scheduler_id = state.snapshot.id
+        if before and before.snapshot.id == scheduler_id:
+            known = before.worker_events
+        else:
+            known = self._history.worker_events(scheduler_id, now)
+            merged = merge_worker_events(known, state.worker_events, now)
+            state = state._replace(worker_events=merged)
         if state.worker_events is not known:
-            self._history.add_worker_events(
-                snapshot.id, set(state.worker_events).difference(known), now
-            )
+            new_events = set(state.worker_events).difference(known)
+            self._history.add_worker_events(scheduler_id, new_events, now)
         return state
 
 

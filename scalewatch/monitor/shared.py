@@ -26,7 +26,7 @@ class SharedFolder:
     def __init__(self) -> None:
         self.path = private.runtime_folder()
         self.problem = ""
-        self._stuck: set[str] = set()
+        self._stuck: set[str] = set()  # locks not got last time, which are not waited for again
 
     def is_usable(self) -> bool:
         # Checked at every use: it can be swept away, and then made by someone else.
@@ -45,7 +45,9 @@ class SharedFolder:
                 open(os.path.join(self.path, f"{name}.json"), "rb") as file,
             ):
                 version = _version(os.fstat(file.fileno()))
-                return version, None if version == known_version else json.loads(file.read())
+                if version == known_version:
+                    return version, None
+                return version, json.loads(file.read())
         return known_version, None
 
     def save(self, name: str, content: object) -> object:
@@ -68,8 +70,11 @@ class SharedFolder:
             yield
             return
         patience = 0.0 if name in self._stuck else patience_seconds
-        with private.locked(os.path.join(self.path, f"{name}.lock"), patience) as had:
-            (self._stuck.discard if had else self._stuck.add)(name)
+        with private.locked(os.path.join(self.path, f"{name}.lock"), patience) as got_lock:
+            if got_lock:
+                self._stuck.discard(name)
+            else:
+                self._stuck.add(name)
             yield
 
     def sweep(self) -> None:
