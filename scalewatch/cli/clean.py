@@ -37,10 +37,10 @@ def run(settings: Settings, dry_run: bool, yes: bool, as_json: bool) -> int:
         for line in grouped_by_reason(offered.left_out, "Leaving"):
             say(line)
         if dry_run or yes:
-            plan, untaken = unattended.narrow(offered, "flag", settings)
+            plan, not_chosen = unattended.narrow(offered, "flag", settings)
             _show(plan, "Would cancel" if dry_run else "Cancelling", say)
         else:
-            plan, untaken = _ask(offered, say)
+            plan, not_chosen = _ask(offered, say)
         if dry_run:
             outcome = Outcome("clean", plan.job_ids)
         else:
@@ -48,9 +48,9 @@ def run(settings: Settings, dry_run: bool, yes: bool, as_json: bool) -> int:
         show_progress("")
         after = monitor.assessment
 
-    outcome = outcome._replace(spared=(*outcome.spared, *sorted(untaken.items())))
-    is_all_said = dry_run and plan.steps and not outcome.spared
-    if not is_all_said:
+    outcome = outcome._replace(spared=(*outcome.spared, *sorted(not_chosen.items())))
+    repeats_the_plan = dry_run and plan.steps and not outcome.spared
+    if not repeats_the_plan:
         for line in describe_outcome(outcome):
             say(line)
     if as_json:
@@ -79,9 +79,12 @@ def _show(plan: Plan, heading: str, say: Callable[[str], None]) -> None:
 
 
 def _ask(offered: Plan, say: Callable[[str], None]) -> tuple[Plan, dict[str, str]]:
-    """What the user agrees to, and by job id, why not the rest. Presumed jobs are asked apart."""
+    """Asks about proven jobs, then presumed ones.
+
+    Returns the plan agreed to and, by job id, why each other job was left out.
+    """
     agreed: list[Step] = []
-    untaken: dict[str, str] = {}
+    not_chosen: dict[str, str] = {}
     for presumed, heading in ((False, "Proven dead,"), (True, "Presumed dead, but not proven,")):
         steps = tuple(step for step in offered.steps if step.view.presumed == presumed)
         part = offered._replace(steps=steps)
@@ -89,8 +92,8 @@ def _ask(offered: Plan, say: Callable[[str], None]) -> tuple[Plan, dict[str, str
         if steps and _confirm():
             agreed += steps
         else:
-            untaken |= dict.fromkeys(part.job_ids, "you did not confirm it")
-    return offered._replace(steps=tuple(agreed)), untaken
+            not_chosen |= dict.fromkeys(part.job_ids, "you did not confirm it")
+    return offered._replace(steps=tuple(agreed)), not_chosen
 
 
 def _confirm() -> bool:

@@ -3,7 +3,7 @@
 import os
 import platform
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from scalewatch import __version__
 from scalewatch.cli import exits
@@ -12,7 +12,7 @@ from scalewatch.cli.session import read_once, watching
 from scalewatch.host import files, private
 from scalewatch.host.text import safe_line
 from scalewatch.model import sentences
-from scalewatch.model.assessment import Assessment, Check
+from scalewatch.model.assessment import Assessment, Check, ClusterView, SourceStatus
 from scalewatch.model.errors import SourceError
 from scalewatch.model.words import short_duration
 from scalewatch.monitor.monitor import Monitor
@@ -48,21 +48,25 @@ def _sources(assessment: Assessment) -> Iterator[Check]:
         if name not in sources or sources[name].ok:
             yield Check(name, "ok" if name in sources else "absent", detail)
     for cluster in assessment.clusters:
-        name = f"{cluster.engine} {cluster.id}"
-        jobs, workers = sentences.jobs_figure(cluster), sentences.workers_figure(cluster)
-        if cluster.scheduler == "up":
-            yield Check(name, "ok", f"jobs running {jobs}, workers registered {workers}")
-        elif name not in sources or sources[name].ok:
-            yield Check(name, "absent", cluster.sentence)
-        unlogged = next((view for view in cluster.live if not view.job.logs), None)
-        if unlogged and cluster.queue:
-            line = unlogged.launch.log_advice or cluster.queue.log_advice
-            detail = f"job {unlogged.job.id} keeps no log, so a failure cannot be explained"
-            yield Check("logs", "absent", detail, line and f"Turn logging on: {line}")
+        yield from _cluster(cluster, sources)
     for source in sources.values():
         if not source.ok:
             yield Check(source.name, "problem", source.error or "", _UNTIL_READ)
     yield from (Check("note", "absent", note) for note in assessment.notes)
+
+
+def _cluster(cluster: ClusterView, sources: Mapping[str, SourceStatus]) -> Iterator[Check]:
+    name = f"{cluster.engine} {cluster.id}"
+    if cluster.scheduler == "up":
+        jobs, workers = sentences.jobs_figure(cluster), sentences.workers_figure(cluster)
+        yield Check(name, "ok", f"jobs running {jobs}, workers registered {workers}")
+    elif name not in sources or sources[name].ok:  # a failed source gets a line of its own
+        yield Check(name, "absent", cluster.sentence)
+    unlogged = next((view for view in cluster.live if not view.job.logs), None)
+    if unlogged and cluster.queue:
+        advice = unlogged.launch.log_advice or cluster.queue.log_advice
+        detail = f"job {unlogged.job.id} keeps no log, so a failure cannot be explained"
+        yield Check("logs", "absent", detail, f"Turn logging on: {advice}" if advice else "")
 
 
 def _adapters(monitor: Monitor) -> Iterator[Check]:
@@ -77,10 +81,12 @@ def _adapters(monitor: Monitor) -> Iterator[Check]:
 
 
 def _own_files(monitor: Monitor) -> Iterator[Check]:
-    settings, path, state = monitor.settings, user_file(), private.state_folder()
-    for site in site_files():
+    settings = monitor.settings
+    floor = ""
+    if settings.floor_seconds:
         floor = f"; queue readings at least {short_duration(settings.floor_seconds)} apart"
-        yield Check("site settings", "ok", site + floor * bool(settings.floor_seconds))
+    for site in site_files():
+        yield Check("site settings", "ok", site + floor)
     if settings.read_only:
         yield Check("actions", "absent", settings.read_only_because)
     if monitor.folder.is_usable() and not monitor.folder.problem:
@@ -88,16 +94,24 @@ def _own_files(monitor: Monitor) -> Iterator[Check]:
     else:
         fix = "Set XDG_RUNTIME_DIR or TMPDIR to a local folder of your own."
         yield Check("shared readings", "problem", monitor.folder.problem, fix)
+    yield from _home_folder()
 
-    def prepare() -> None:
+
+def _home_folder() -> Iterator[Check]:
+    path, state = user_file(), private.state_folder()
+
+    def try_writing() -> None:
         private.make_folder(state)
-        private.replace_file(probe := os.path.join(state, "probe"), b"probe")
-        os.unlink(probe)
+        test_file = os.path.join(state, "write-test")
+        private.replace_file(test_file, b"test")
+        os.unlink(test_file)
 
     try:
-        there = files.on_disk(path, lambda: os.path.exists(path))
-        yield Check("settings", "ok" if there else "absent", path + " (optional)" * (not there))
-        files.on_disk(state, prepare, done="written")
+        if files.on_disk(path, lambda: os.path.exists(path)):
+            yield Check("settings", "ok", path)
+        else:
+            yield Check("settings", "absent", f"{path} (optional)")
+        files.on_disk(state, try_writing, done="written")
         yield Check("history and action log", "ok", state)
     except SourceError as error:
         fix = "Monitoring carries on. Free some space, or set XDG_STATE_HOME to another folder."

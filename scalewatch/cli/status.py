@@ -31,14 +31,20 @@ def status_line(assessment: Assessment) -> str:
     if clusters:
         expected = sum(c.workers_expected or c.jobs_running for c in clusters)
         parts.append(f"{_workers_registered(clusters)} of {expected} workers")
-    for verdict in WORST_FIRST:
-        count = sum(cluster.counts.get(verdict, 0) for cluster in clusters)
-        if count and (verdict in TROUBLE or verdict in ("idle", "queued")):
-            parts.append(f"{count} {verdict}")
+    parts += _verdict_counts(clusters)
     if assessment.findings:
         parts.append(plural(len(assessment.findings), "finding"))
     parts += [f"{label} unreadable" for label in unread]
     return ", ".join(parts) or "no clusters"
+
+
+def _verdict_counts(clusters: list[ClusterView]) -> list[str]:
+    parts = []
+    for verdict in WORST_FIRST:
+        count = sum(cluster.counts.get(verdict, 0) for cluster in clusters)
+        if count and (verdict in TROUBLE or verdict in ("idle", "queued")):
+            parts.append(f"{count} {verdict}")
+    return parts
 
 
 def _workers_registered(clusters: list[ClusterView]) -> str:

@@ -7,7 +7,7 @@ from scalewatch.model.assessment import Assessment, ClusterView, JobView, Source
 from scalewatch.model.words import listing, long_duration, plural, short_duration
 
 _MOST_ROWS = 20
-_MOST_CALM_ROWS = 5
+_MOST_CALM_ROWS = 5  # of jobs that need no attention
 
 
 def status_text(assessment: Assessment) -> Iterator[str]:
@@ -19,17 +19,26 @@ def status_text(assessment: Assessment) -> Iterator[str]:
         yield from _cluster(cluster, assessment)
         yield ""
     if not assessment.clusters:
-        if all(source.ok for source in assessment.sources):
-            yield "No clusters found. Looked for:"
-        else:
-            yield "No clusters found in what could be read. Looked for:"
-        yield from (f"  {line}" for line in assessment.looked_for)
-        yield "Try `scalewatch demo`, or name a scheduler with --scheduler."
+        yield from _nothing_found(assessment)
     elif assessment.other_jobs:
         yield f"{plural(len(assessment.other_jobs), 'other job')}, not known to be workers."
     yield from assessment.notes
     if count := sum(view.cleanable for cluster in assessment.clusters for view in cluster.jobs):
         yield f"`scalewatch clean` can cancel {plural(count, 'job')}."
+    yield from _reading_ages(assessment)
+
+
+def _nothing_found(assessment: Assessment) -> Iterator[str]:
+    if all(source.ok for source in assessment.sources):
+        yield "No clusters found. Looked for:"
+    else:
+        yield "No clusters found in what could be read. Looked for:"
+    yield from (f"  {line}" for line in assessment.looked_for)
+    yield "Try `scalewatch demo`, or name a scheduler with --scheduler."
+
+
+def _reading_ages(assessment: Assessment) -> Iterator[str]:
+    now = assessment.taken_at
     ages = [
         f"{source.label} {short_duration(now - source.good_at)} ago"
         for source in assessment.sources

@@ -81,6 +81,7 @@ def run(
 def _exchange(
     child: "subprocess.Popen[bytes]", program: str, stdin: bytes, ends_at: float, limit_bytes: int
 ) -> tuple[bytearray, bytearray]:
+    """Feeds the child its input, and returns its standard output and error."""
     assert child.stdin is not None
     assert child.stdout is not None
     assert child.stderr is not None
@@ -99,18 +100,16 @@ def _exchange(
                 _kill_group(child.pid)
                 raise subprocess.TimeoutExpired(program, 0)
             for key, _ in selector.select(left):
-                if key.data is None:
-                    try:
-                        unsent = unsent[os.write(key.fd, unsent[:4096]) :]
-                    except BrokenPipeError:
-                        unsent = unsent[:0]
+                if key.fileobj is child.stdin:
+                    unsent = _write_some(key.fd, unsent)
                     if not unsent:
                         selector.unregister(child.stdin)
                         child.stdin.close()
                 elif chunk := os.read(key.fd, _CHUNK_BYTES):
                     key.data.extend(chunk)
                     if len(chunk) < _TRICKLE_BYTES < len(key.data):
-                        time.sleep(0.004)  # a long answer, written a page at a time
+                        # A long answer is coming in small pieces; let them gather in the pipe.
+                        time.sleep(0.004)
                 else:
                     selector.unregister(key.fileobj)
             if len(out) + len(err) > limit_bytes:
@@ -118,6 +117,15 @@ def _exchange(
                     f"{program} printed more than the limit of {limit_bytes >> 20} MiB", "limit"
                 )
     return out, err
+
+
+def _write_some(descriptor: int, unsent: memoryview) -> memoryview:
+    """Returns what is still to be sent, which is nothing once the child stops reading."""
+    try:
+        written = os.write(descriptor, unsent[:4096])
+    except BrokenPipeError:
+        return memoryview(b"")
+    return unsent[written:]
 
 
 def _kill_group(pid: int) -> None:

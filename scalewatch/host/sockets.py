@@ -117,12 +117,32 @@ def _parse(message: bytes) -> TcpSocket:
     while offset + _ATTRIBUTE.size <= len(message):
         length, kind = _ATTRIBUTE.unpack_from(message, offset)
         if kind == _TCP_INFO and length >= _ATTRIBUTE.size + _COUNTERS.size:
-            *ages, acknowledged, received = _COUNTERS.unpack_from(message, offset + _ATTRIBUTE.size)
-            sent = acknowledged + unacknowledged
-            traffic = Traffic(sent, received, ages[0], ages[1], ages[2], unread + unacknowledged)
+            traffic = _traffic(message, offset + _ATTRIBUTE.size, unread, unacknowledged)
         offset += _aligned(max(length, _ATTRIBUTE.size))
-    here, there = (_ip_text(family, packed) for packed in (ip, peer_ip))
-    return TcpSocket(state == _LISTEN, here, port, there, peer_port, uid, inode, cookie, traffic)
+    return TcpSocket(
+        listening=state == _LISTEN,
+        ip=_ip_text(family, ip),
+        port=port,
+        peer_ip=_ip_text(family, peer_ip),
+        peer_port=peer_port,
+        uid=uid,
+        inode=inode,
+        cookie=cookie,
+        traffic=traffic,
+    )
+
+
+def _traffic(message: bytes, offset: int, unread: int, unacknowledged: int) -> Traffic:
+    counters = _COUNTERS.unpack_from(message, offset)
+    sent_ms_ago, received_ms_ago, acknowledged_ms_ago, acknowledged, received = counters
+    return Traffic(
+        sent_bytes=acknowledged + unacknowledged,
+        received_bytes=received,
+        sent_ms_ago=sent_ms_ago,
+        received_ms_ago=received_ms_ago,
+        acknowledged_ms_ago=acknowledged_ms_ago,
+        waiting_bytes=unread + unacknowledged,
+    )
 
 
 def _ip_text(family: int, packed: bytes) -> str:

@@ -130,7 +130,7 @@ def down_seconds(pod: Pod, now: float) -> float | None:
 
 
 def why_it_pins(pod: Pod) -> str:
-    """The cluster autoscaler's rule for a pod that it will not move, with its default flags."""
+    """Why the cluster autoscaler, with its default flags, will not move the pod; or nothing."""
     kind = pod.controller["kind"] if pod.controller else ""
     mark = pod.annotations.get(_SAFE_TO_EVICT)
     if not pod.node or not pod.is_active or mark == "true" or kind in ("DaemonSet", "Node"):
@@ -141,12 +141,18 @@ def why_it_pins(pod: Pod) -> str:
         return "it has no controller to recreate it elsewhere"
     if kind not in _MOVABLE_OWNERS:
         return f"its controller, a {sanitize(kind, 60)}, is not one of the standard kinds"
+    if _has_storage_on_node(pod):
+        return "it has storage on the node"
+    return ""
+
+
+def _has_storage_on_node(pod: Pod) -> bool:
     disposable = pod.annotations.get(f"{_SAFE_TO_EVICT}-local-volumes", "").split(",")
     for volume in pod.spec.get("volumes") or ():
         on_disk = "emptyDir" in volume and (volume["emptyDir"] or {}).get("medium") != "Memory"
         if (on_disk or "hostPath" in volume) and volume["name"] not in disposable:
-            return "it has storage on the node"
-    return ""
+            return True
+    return False
 
 
 def _requested(pod: Pod, resource: str) -> float:

@@ -20,7 +20,7 @@ from scalewatch.model.errors import REFUSALS, SOMETHING_ANSWERS, SourceError
 T = TypeVar("T")
 # Something answered, or there is already proof.
 _CONCLUSIVE = (*SOMETHING_ANSWERS, "ended", "vacant")
-_PROBE_SECONDS = 3.0
+_DIAL_SECONDS = 3.0
 
 
 class PodRelay:
@@ -57,7 +57,7 @@ class PodRelay:
         pod, port = found.serving, found.dashboard_port()
         if pod is None:
             unknown = f"its dashboard's port is unknown, because {self._why_no_pod(found)}"
-            raise self._probe(found) or SourceError(unknown, "protocol")
+            raise self._why_no_answer(found) or SourceError(unknown, "protocol")
         if port is None:
             raise SourceError(f"pod {pod.id} declares no port named dashboard")
 
@@ -98,7 +98,7 @@ class PodRelay:
         if not found.is_complete or any(not pod.has_ended for pod in found.pods):
             return error
         # An engine that lacks certificates or a token gives up before it dials.
-        silence = error if self._was_used else self._probe(found)
+        silence = error if self._was_used else self._why_no_answer(found)
         return self._explain_vacancy(found, workers, silence) if silence else error
 
     def _explain_vacancy(
@@ -122,10 +122,10 @@ class PodRelay:
             return SourceError(vacancy, "vacant")
         return SourceError(f"{vacancy}, and {silence}", "vacant")
 
-    def _probe(self, found: Holders) -> SourceError | None:
-        """Why the address does not answer, unless it does."""
+    def _why_no_answer(self, found: Holders) -> SourceError | None:
+        """Dials the address. None when it answers."""
         try:
-            network.connect(self._host_to_dial(found), self._port, _PROBE_SECONDS).close()
+            network.connect(self._host_to_dial(found), self._port, _DIAL_SECONDS).close()
         except SourceError as error:
             return error
         return None

@@ -41,7 +41,7 @@ def trouble_of(pod: Pod, events: Sequence[Json] | None, age_seconds: float) -> T
     for status in (*_unfinished_set_up(pod), pod.container_status):
         if found := _container_trouble(status, events or ()):
             return found
-    if pod.phase == "Running":  # and no word of its container
+    if pod.phase == "Running":  # but its status does not mention the container
         return Trouble()
     return _why_not_created(pod, events, age_seconds)
 
@@ -59,7 +59,7 @@ def _why_ended(pod: Pod) -> Trouble:
     reason, said = pod.status.get("reason", ""), pod.status.get("message", "")
     disruption = pod.condition("DisruptionTarget")
     if reason == "DeadlineExceeded":
-        return Trouble("it passed its activeDeadlineSeconds", "walltime", True)
+        return Trouble("it passed its activeDeadlineSeconds", "walltime", fatal=True)
     if reason in ("Evicted", "Preempting", "Terminated") or disruption.get("status") == "True":
         said = said or disruption.get("message", "")
         cause = "preempted"
@@ -67,7 +67,7 @@ def _why_ended(pod: Pod) -> Trouble:
             cause = "out-of-memory"
         elif "ephemeral" in said.lower() or "EmptyDir" in said:
             cause = "disk-or-permission"
-        return Trouble(f"evicted: {said}" if said else "evicted", cause, True)
+        return Trouble(f"evicted: {said}" if said else "evicted", cause, fatal=True)
     for status in (*_unfinished_set_up(pod), pod.container_status):
         if ending := status.get("state", {}).get("terminated"):
             return _exit_trouble(ending)._replace(fatal=pod.phase == "Failed")
@@ -111,11 +111,11 @@ def _container_trouble(status: Json, events: Sequence[Json]) -> Trouble | None:
         pulls = [event for event in events if "Failed to pull" in event.get("message", "")]
         said = pulls[-1]["message"] if pulls else said
         hopeless = reason in _HOPELESS_PULLS or bool(_NO_SUCH_IMAGE.search(said))
-        return Trouble(f"{reason}: {said or status.get('image', '')}", "image-pull", hopeless)
+        return Trouble(f"{reason}: {said or status.get('image', '')}", "image-pull", fatal=hopeless)
     if reason == "CrashLoopBackOff":
         return _crash_loop(status)
     cause = "bad-command" if "executable file not found" in said else None
-    return Trouble(f"{reason}: {said}" if said else reason, cause, bool(cause))
+    return Trouble(f"{reason}: {said}" if said else reason, cause, fatal=bool(cause))
 
 
 def _crash_loop(status: Json) -> Trouble:
@@ -128,7 +128,7 @@ def _crash_loop(status: Json) -> Trouble:
     reason = f"CrashLoopBackOff, restart {restarts}"
     if ending:
         reason += f": {last.reason}"
-    return Trouble(reason, last.cause or "crash-loop", hopeless)
+    return Trouble(reason, last.cause or "crash-loop", fatal=hopeless)
 
 
 def _why_not_created(pod: Pod, events: Sequence[Json] | None, age_seconds: float) -> Trouble:
@@ -145,10 +145,15 @@ def _why_not_created(pod: Pod, events: Sequence[Json] | None, age_seconds: float
         return Trouble(f"{reason}: {said}")
     if age_seconds < _SET_UP_SECONDS:
         return Trouble("its container is being created", staging=True)
-    # Events last an hour. Volumes are mounted before the network is set up, so may be the cause.
+    return _why_stuck(pod, events)
+
+
+def _why_stuck(pod: Pod, events: Sequence[Json] | None) -> Trouble:
+    """For a container that is overdue with no event to explain it. Events last only an hour."""
+    # Volumes are mounted before the network is set up, so one that hangs also leaves no address.
     volumes = pod.spec.get("volumes") or ()
-    can_stick = any(not ("projected" in one or "emptyDir" in one) for one in volumes)
-    if pod.status.get("startTime") and not pod.ips and not can_stick:
+    mount_may_hang = any(not ("projected" in one or "emptyDir" in one) for one in volumes)
+    if pod.status.get("startTime") and not pod.ips and not mount_may_hang:
         return Trouble("its node has never given it a network address", "pod-network")
     unseen = "; its events cannot be read" if events is None else ""
     return Trouble(f"its container has never been created{unseen}")

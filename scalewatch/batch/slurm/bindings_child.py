@@ -59,7 +59,9 @@ def list_rows(uid: int) -> list[Row]:
 
 def _row(job: Any, user: str) -> Row:
     nodes = job.num_nodes or 1
-    megabytes = (job.memory_per_cpu or 0) * job.cpus or (job.memory_per_node or 0) * nodes
+    megabytes = (job.memory_per_cpu or 0) * job.cpus
+    if not megabytes:
+        megabytes = (job.memory_per_node or 0) * nodes
 
     def text(name: str) -> str:
         try:
@@ -112,7 +114,7 @@ def read_scripts(numbers: list[str]) -> dict[str, str]:
         except UnicodeDecodeError as error:
             found[number] = error.object.decode(errors="replace")
         except pyslurm.RPCError as error:
-            if _is_about_slurm(str(error)):
+            if _is_general_failure(str(error)):
                 raise
     return {number: script for number, script in found.items() if script}
 
@@ -131,14 +133,14 @@ def cancel(ids: list[str]) -> str:
     for job_id in ids:
         if slurm.slurm_kill_job2(job_id.encode(), int(signal.SIGKILL), 0, None):
             said = slurm.slurm_strerror(ctypes.get_errno()).decode(errors="replace")
-            if _is_about_slurm(said):
+            if _is_general_failure(said):
                 raise ConnectionError(said)
             complaints.append(f"job {job_id}: {said}")
     return "\n".join(complaints)
 
 
-def _is_about_slurm(complaint: str) -> bool:
-    """And not about one job, so the next job would fare no better."""
+def _is_general_failure(complaint: str) -> bool:
+    """Whether Slurm as a whole failed, so that trying the next job is pointless."""
     return any(re.search(pattern, complaint) for pattern, _, _ in HINTS)
 
 

@@ -71,15 +71,21 @@ def _table(argv: Sequence[str], fields: Sequence[str], own: int = 1) -> Iterator
     *records, rest = _answer(_run(command)).split(after + "\n")
     if len(records) > MAX_JOBS:
         raise SourceError(f"{argv[0]} lists more than the limit of {MAX_JOBS:,} jobs", "limit")
+
+    def malformed(record: str) -> SourceError:
+        sample = safe_line(record.strip(), 80)
+        return SourceError(f"{argv[0]} did not print the fields asked for: {sample}", "protocol")
+
+    if rest.strip():
+        raise malformed(rest)
     tails: dict[str, list[str]] = {}
-    for record in [rest] if rest.strip() else records:
+    for record in records:
         row = record.split(between, own)
         if (tail := row.pop()) not in tails:
             tails[tail] = tail.split(between)
         row += tails[tail]
-        if len(row) != len(fields) or record is rest:
-            sample = safe_line(record.strip(), 80)
-            raise SourceError(f"{argv[0]} did not print the fields asked for: {sample}", "protocol")
+        if len(row) != len(fields):
+            raise malformed(record)
         yield row
 
 
@@ -90,7 +96,7 @@ def list_steps(user: str) -> dict[str, tuple[JobStep, ...]]:
         job_id, _, number = step_id.partition(".")
         number = number.partition("+")[0]
         if number not in ("batch", "extern") and name != PROBE_NAME:
-            # An interactive step has a word there too, and is never the script's own.
+            # An interactive step has a word for its number. It gets one too high for the script's.
             step = JobStep(int(number) if number.isdecimal() else MAX_JOBS, sanitize(name, 40))
             steps[job_id] = (*steps.get(job_id, ()), step)
     return steps
@@ -100,9 +106,11 @@ class CommandsReader:
     def rows(self, user: str) -> list[Row]:
         # --local saves the call that asks about a federation.
         query = ["squeue", f"--user={user}", "--states=all", "--array", "--local"]
+        # A job's own columns are asked for first, so that like jobs share the rest of the row.
         columns = sorted(Row._fields, key=lambda column: column not in OWN_COLUMNS)
         fields = [_FIELDS[Row._fields.index(column)] for column in columns]
         in_order = itemgetter(*map(columns.index, Row._fields))
+        # The same as `Row._make`, which takes 1.6 times as long.
         return [
             tuple.__new__(Row, in_order(row)) for row in _table(query, fields, len(OWN_COLUMNS))
         ]
@@ -114,7 +122,7 @@ class CommandsReader:
         return found
 
     def _scripts_in_one_call(self, numbers: Sequence[str]) -> dict[str, str]:
-        # "show hostnames" echoes a word without calling the controller, which parts the scripts.
+        # "show hostnames" echoes a word without calling the controller, to separate the scripts.
         mark = f"mark{os.urandom(6).hex()}z"
         asked = "".join(f"write batch_script {int(n)} -\nshow hostnames {mark}\n" for n in numbers)
         done = _run(["scontrol"], asked)

@@ -42,15 +42,20 @@ def to_jobs(rows: Sequence[Row], now: float) -> tuple[Job, ...]:
         if row.state not in reasons.WAITING_STATES:
             jobs.append(_started(_to_job(row, now, own_uid), row, now))
             continue
-        if (fields := twins.get(likeness := _SHARED_BY_TWINS(row))) is None:
-            fields = twins[likeness] = list(_to_job(row, now, own_uid))
+        shared_columns = _SHARED_BY_TWINS(row)
+        fields = twins.get(shared_columns)
+        if fields is None:
+            fields = twins[shared_columns] = list(_to_job(row, now, own_uid))
         fields[_AT_ID], fields[_AT_HANDLE] = row.id, row.number
         fields[_AT_KEY], fields[_AT_RUN] = _script_key(row), row.submitted
         fields[_AT_LIKELY], waited = _own_facts(row, second)
-        if waited != (times := fields[_AT_TIMES]).wait_seconds:
+        times = fields[_AT_TIMES]
+        if waited != times.wait_seconds:
             fields[_AT_TIMES] = Times(waited, start_in_seconds=times.start_in_seconds)
         jobs.append(tuple.__new__(Job, fields))
-    return tuple(_with_components(jobs) if any("+" in row.id for row in rows) else jobs)
+    if any("+" in row.id for row in rows):
+        jobs = _with_components(jobs)
+    return tuple(jobs)
 
 
 def _script_key(row: Row) -> str:
@@ -64,15 +69,16 @@ def _own_facts(row: Row, second: int) -> tuple[bool, int]:
 
 def _to_job(row: Row, now: float, own_uid: str) -> Job:
     likely_worker, wait_seconds = _own_facts(row, int(now))
-    memory_bytes, gpus = _resources(row.tres)
+    memory_bytes, gpus = _memory_and_gpus(row.tres)
     started, node_count = _number(row.started), _number(row.nodes) or 1
+    tasks = _number(row.tasks)
     waits = row.state in reasons.WAITING_STATES
     held, reason, need = reasons.waiting(row.state, row.reason) if waits else (False, "", "")
     return Job(
-        row.id,
-        "slurm",
-        sanitize_shared(row.name),
-        "held" if held else "queued",
+        id=row.id,
+        batch="slurm",
+        name=sanitize_shared(row.name),
+        state="held" if held else "queued",
         own=row.uid == own_uid,
         handle=row.number,
         script_key=_script_key(row),
@@ -85,7 +91,7 @@ def _to_job(row: Row, now: float, own_uid: str) -> Job:
             cpus=_number(row.cpus),
             memory_bytes=memory_bytes,
             gpus=gpus or count_gpus(row.gres_per_job) or count_gpus(row.gres_per_node) * node_count,
-            tasks=tasks if 0 < (tasks := _number(row.tasks)) < _NO_VALUE else 1,
+            tasks=tasks if 0 < tasks < _NO_VALUE else 1,
             node_count=node_count,
             partition=sanitize_shared(row.partition),
         ),
@@ -111,8 +117,30 @@ def _known_at_submission(folder: str, user: str, own: bool) -> Pairs:
 
 
 def _started(job: Job, row: Row, now: float) -> Job:
-    row = row._replace(**{f: "" for f in ("stderr", "stdout") if getattr(row, f) in _ABSENT})
-    hosts, started, used = _hosts(row.hosts), _number(row.started), _elapsed(row.used)
+    """Adds what is known of a job that has left the waiting states."""
+    row = row._replace(
+        stderr="" if row.stderr in _ABSENT else row.stderr,
+        stdout="" if row.stdout in _ABSENT else row.stdout,
+    )
+    hosts, started = _hosts(row.hosts), _number(row.started)
+    job = job._replace(
+        state="running",
+        run=f"{row.started}.{row.restarts}",
+        hosts=hosts,
+        variables=_known_at_start(job, row, hosts),
+        logs=log_paths(row, hosts[0]) if hosts and job.script_key else (),
+        times=job.times._replace(
+            wait_seconds=max(0, started - _number(row.submitted)),
+            run_seconds=_elapsed(row.used),
+            started_epoch=started or None,
+        ),
+    )
+    if row.state in reasons.ENDINGS:
+        return _as_ended(job, row, int(now))
+    return _as_running(job, row, now)
+
+
+def _known_at_start(job: Job, row: Row, hosts: tuple[str, ...]) -> Pairs:
     array, _, task = row.id.partition("_")
     variables = {"SLURM_JOB_ID": row.number, "SLURM_JOBID": row.number, "SLURM_JOB_NAME": job.name}
     if task:
@@ -121,37 +149,26 @@ def _started(job: Job, row: Row, now: float) -> Job:
     if hosts:
         variables.update(SLURMD_NODENAME=hosts[0], HOSTNAME=hosts[0])
         variables[OWN_ADDRESS] = hosts[0]
-    job = job._replace(
-        state="running",
-        run=f"{row.started}.{row.restarts}",
-        hosts=hosts,
-        variables=tuple(variables.items()),
-        logs=log_paths(row, hosts[0]) if hosts and job.script_key else (),
-        times=job.times._replace(
-            wait_seconds=max(0, started - _number(row.submitted)),
-            run_seconds=used,
-            started_epoch=started or None,
-        ),
+    return tuple(variables.items())
+
+
+def _as_ended(job: Job, row: Row, now: int) -> Job:
+    reason, failed, cause = reasons.ENDINGS[row.state]
+    code = _exit_code(row.exit_code)
+    if row.state == "FAILED" and code:
+        reason += f" with exit code {code}"
+    ended = _number(row.ended) or now
+    return job._replace(
+        state="ended",
+        times=job.times._replace(ended_seconds_ago=max(0, now - ended)),
+        status=job.status._replace(reason=reason, failed=failed, exit_code=code, cause=cause),
     )
-    if row.state in reasons.ENDINGS:
-        words, failed, cause = reasons.ENDINGS[row.state]
-        code = _exit_code(row.exit_code)
-        return job._replace(
-            state="ended",
-            times=job.times._replace(
-                ended_seconds_ago=max(0, int(now) - (_number(row.ended) or int(now)))
-            ),
-            status=job.status._replace(
-                reason=f"{words} with exit code {code}"
-                if row.state == "FAILED" and code
-                else words,
-                failed=failed,
-                exit_code=code,
-                cause=cause,
-            ),
-        )
+
+
+def _as_running(job: Job, row: Row, now: float) -> Job:
+    started = _number(row.started)
     # squeue works out the time used on this machine's clock, so the rest is time suspended.
-    paused = now - started - used
+    paused = now - started - job.times.run_seconds
     suspended = row.state in ("SUSPENDED", "STOPPED")
     staging = row.state == "CONFIGURING" or row.reason == "Prolog"
     return job._replace(
@@ -222,7 +239,10 @@ def _exit_code(text: str) -> int | None:
     if not re.fullmatch(r"[0-9]{1,10}(:[0-9]{1,3})?", text):
         return None
     code, paired, signal = text.partition(":")
-    status, killed_by = (int(code), int(signal)) if paired else (int(code) >> 8, int(code) & 0x7F)
+    if paired:
+        status, killed_by = int(code), int(signal)
+    else:  # a wait status
+        status, killed_by = int(code) >> 8, int(code) & 0x7F
     return 128 + killed_by if 0 < killed_by < 65 else status & 0xFF
 
 
@@ -238,8 +258,9 @@ def count_gpus(gres: str) -> int:
 
 
 @lru_cache(maxsize=256)
-def _resources(tres: str) -> tuple[int, int]:
+def _memory_and_gpus(tres: str) -> tuple[int, int]:
     memory = re.search(r"(?:^|,)mem=([0-9]{1,12}(?:\.[0-9]+)?)([KMGTP]?)", tres)
     untyped = re.findall(r"gres[/:]gpu=([0-9]{1,6})", tres)
     gpus = sum(map(int, untyped or re.findall(r"gres[/:]gpu:[^=,]+=([0-9]{1,6})", tres)))
-    return int(float(memory[1]) * _UNIT_BYTES[memory[2]]) if memory else 0, gpus
+    memory_bytes = int(float(memory[1]) * _UNIT_BYTES[memory[2]]) if memory else 0
+    return memory_bytes, gpus

@@ -14,7 +14,7 @@ def log_paths(row: Row, first_host: str) -> tuple[str, ...]:
         "%": "%", "j": row.number, "J": row.number, "x": row.name, "u": row.user, "N": first_host,
         "n": "0", "t": "0", "s": "batch",
         "A": array if task else row.number,
-        "a": task or "4294967294",
+        "a": task or "4294967294",  # what Slurm puts for a job that is not in an array
         "b": task[-1:] or "4",
     }  # fmt: skip
 
@@ -26,8 +26,9 @@ def log_paths(row: Row, first_host: str) -> tuple[str, ...]:
     unset = ("", os.path.join(row.folder, f"slurm-{row.number}.out"))
     default = "slurm-%A_%a.out" if task else "slurm-%j.out"
     output = default if row.stdout in unset else row.stdout
+    errors = output if row.stderr in unset else row.stderr
     paths = []
-    for pattern in (output if row.stderr in unset else row.stderr, output):
+    for pattern in (errors, output):
         if "\\" in pattern:  # turns every pattern off
             name = pattern.replace("\\", "")
         else:

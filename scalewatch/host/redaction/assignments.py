@@ -98,10 +98,7 @@ def _holds_secret(assignment: _Assignment) -> bool:
     if link in (_Link.COLON, _Link.CELL):
         return _follows_colon(assignment, word)
     if link is _Link.COMMA:
-        is_list_of_names = word.isalpha() and not (
-            name.startswith("-") or before[:-1].endswith("(")
-        )
-        return not (word.startswith("-") or is_list_of_names)
+        return _follows_comma(assignment, word)
     return True
 
 
@@ -125,6 +122,15 @@ def _follows_as_argument(assignment: _Assignment, word: str) -> bool:
         return is_set_apart or tokens.is_unlike_a_word(word, 6)
     is_kubernetes_name = compiled(r"[a-z]+[-/][a-z0-9/.-]+").fullmatch(word)
     return tokens.is_unlike_a_word(word, 10) and not is_kubernetes_name
+
+
+def _follows_comma(assignment: _Assignment, word: str) -> bool:
+    """`"--token", "x"` and `("token", "x")` give a secret; `["token", "user"]` lists names."""
+    if word.startswith("-"):
+        return False
+    is_flag = assignment.name.startswith("-")
+    is_pair = assignment.before[:-1].endswith("(")
+    return is_flag or is_pair or not word.isalpha()
 
 
 def _follows_colon(assignment: _Assignment, word: str) -> bool:
