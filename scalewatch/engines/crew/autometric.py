@@ -21,7 +21,9 @@ def last_task(text: str) -> str:
         row = line.partition(f"{_MARK}|")[2]
         fields = row.removesuffix(f"|{_MARK}").split("|", _FIELDS_BEFORE_PHASE)
         if row.endswith(f"|{_MARK}") and len(fields) > _FIELDS_BEFORE_PHASE:
-            return "" if fields[-1] == _NO_TASK else sanitize(fields[-1], 80) or "a task"
+            if fields[-1] == _NO_TASK:
+                return ""
+            return sanitize(fields[-1], 80) or "a task"
     return ""
 
 
@@ -33,7 +35,7 @@ class _Growth(NamedTuple):
 
 
 class Logs:
-    """A folder keeps the logs of dead workers too, and a killed one's ends in its task for ever."""
+    """Only growing logs count, since a killed worker's log names its last task for ever."""
 
     def __init__(self) -> None:
         self._growth: dict[str, _Growth] = {}

@@ -43,17 +43,7 @@ def option_values(target: Target, name: str) -> list[str]:
 
 
 def observe(target: Target, *, any_owner: bool = False) -> Controller:
-    try:
-        scheme, host, port = split_address(target.address)
-    except ValueError as error:
-        raise SourceError(f"the controller's address cannot be used: {error}") from None
-    if port is None or scheme not in SCHEMES:
-        raise SourceError("the controller's address has no TCP port to watch")
-    if target.network or not network.is_this_machine(host):
-        raise SourceError(
-            f"the controller is on {host}, and only that host can see its workers;"
-            " run scalewatch there"
-        )
+    scheme, host, port = _local_address(target)
     ips, on_port = network.resolve(host), sockets.on_port(port)
     listeners = [one for one in on_port if one.listening and one.ip in (*ips, *_EVERY_ADDRESS)]
     if not listeners:
@@ -74,6 +64,22 @@ def observe(target: Target, *, any_owner: bool = False) -> Controller:
         if not one.listening and (everywhere or one.ip in ips)
     )
     return Controller(listener, tuple(peer for peer in peers if peer.activity.state != "stranger"))
+
+
+def _local_address(target: Target) -> tuple[str, str, int]:
+    """Its scheme, host and port. Raises SourceError unless it can be watched from here."""
+    try:
+        scheme, host, port = split_address(target.address)
+    except ValueError as error:
+        raise SourceError(f"the controller's address cannot be used: {error}") from None
+    if port is None or scheme not in SCHEMES:
+        raise SourceError("the controller's address has no TCP port to watch")
+    if target.network or not network.is_this_machine(host):
+        raise SourceError(
+            f"the controller is on {host}, and only that host can see its workers;"
+            " run scalewatch there"
+        )
+    return scheme, host, port
 
 
 def active_elsewhere(own_port: int, ports: set[int], lately_seconds: float) -> int:

@@ -21,7 +21,7 @@ SCHEMES = tuple(_WORKER_HANDSHAKE_BYTES)
 
 
 class Activity(NamedTuple):
-    state: Literal["stranger", "busy", "idle", "unsure"]
+    state: Literal["stranger", "busy", "idle", "unsure"]  # a stranger is not a worker
     note: str = ""
     idle_seconds: float | None = None
 

@@ -36,8 +36,10 @@ def recognise(script: Script, job: Job) -> Launch | None:
     program = read_script(script)
     workers = [(command, call) for command in program.commands if (call := _call_in(command))]
     if not workers:
+        if not named:
+            return None
         unseen = Launch("crew", title=f"crew {named}", other_work="R code that cannot be checked")
-        return unseen._replace(workers=None, on_cancel="hangs-owner") if named else None
+        return unseen._replace(workers=None, on_cancel="hangs-owner")
     command, call = workers[0]
     address = _address(call.url)
     own = [one for one, its in workers if its.alone and _address(its.url) == address]
@@ -45,8 +47,8 @@ def recognise(script: Script, job: Job) -> Launch | None:
     copies = [one.copies if one.per == command.per else None for one, _ in workers]
     launch = Launch(
         "crew",
-        launcher=("crew.cluster" if from_cluster else "crew") if call.is_crew else "",
-        title=sanitize(f"crew {call.controller or named}", 80).strip() if call.is_crew else "mirai",
+        launcher=_launcher(call, from_cluster),
+        title=_title(call, named),
         address=address,
         options=tuple(_options(call, command, job)),
         workers=None if None in copies else sum(filter(None, copies)),
@@ -54,15 +56,33 @@ def recognise(script: Script, job: Job) -> Launch | None:
         on_cancel="hangs-owner",
         planned_restarts=True,
         directive='crew_options_slurm(script_lines = "{line}")' if from_cluster else "",
-        log_advice='crew_options_slurm(log_output = "crew-%A_%a.log", log_error = "crew-%A_%a.log")'
-        if from_cluster
-        else 'crew_options_local(log_directory = "logs")' * (job.batch == "local"),
+        log_advice=_log_advice(job, from_cluster),
     )
     is_guessed = command.guessed.intersection(command.words)
     doubt = "a worker whose address may be overridden" if is_guessed else ""
     if len(own) < len(workers):
         doubt = "R code besides its worker"
     return with_other_work(launch, program, own, doubt)
+
+
+def _launcher(call: Call, from_cluster: bool) -> str:
+    if not call.is_crew:
+        return ""
+    return "crew.cluster" if from_cluster else "crew"
+
+
+def _title(call: Call, controller_in_job_name: str) -> str:
+    if not call.is_crew:
+        return "mirai"
+    return sanitize(f"crew {call.controller or controller_in_job_name}", 80).strip()
+
+
+def _log_advice(job: Job, from_cluster: bool) -> str:
+    if from_cluster:
+        return 'crew_options_slurm(log_output = "crew-%A_%a.log", log_error = "crew-%A_%a.log")'
+    if job.batch == "local":
+        return 'crew_options_local(log_directory = "logs")'
+    return ""
 
 
 def _call_in(command: Command) -> Call | None:

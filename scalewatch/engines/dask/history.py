@@ -40,10 +40,12 @@ def stays(connection: Connection, addresses: Sequence[str]) -> dict[str, Stay]:
 def _stay(events: object) -> Stay:
     stay = Stay()
     for entry in map(rows, rows(events)):
-        at, event = (number(entry[0]), table(entry[1])) if len(entry) == 2 else (0.0, {})
+        if len(entry) != 2:
+            continue
+        at, event = number(entry[0]), table(entry[1])
         action = event.get("action")
         if action == "add-worker":
-            stay = Stay(at)
+            stay = Stay(joined_epoch=at)
         elif action == "remove-worker":
             expected = event.get("expected")
             planned = stay.planned or (expected if isinstance(expected, bool) else None)

@@ -76,9 +76,10 @@ def _after_mark(records: list[dict[Any, Any]], mark: str, *, whole: bool) -> Fin
     workers: set[str] = set()
     for record in reversed(records):
         if _mark(record) == mark:
-            return Finished(frozenset(workers), "" not in workers, newest)
+            all_named = "" not in workers
+            return Finished(frozenset(workers), complete=all_named, mark=newest)
         workers.add(text(record.get("worker")))
-    return Finished(frozenset(workers), whole and mark == _NOTHING_YET, newest)
+    return Finished(frozenset(workers), complete=whole and mark == _NOTHING_YET, mark=newest)
 
 
 def _mark(record: dict[Any, Any]) -> str:

@@ -56,12 +56,7 @@ def _workers(workers: list[DaskCommand], program: Program, job: Job) -> Launch:
     first = workers[0]
     places = {(spelled(parsed.typed_address), parsed.scheduler_file) for parsed in workers}
     count = _count(workers, job) if len(places) == 1 else None
-    single = all((w.command.copies, w.command.per) == (1, "job") for w in workers) or (
-        len(workers) == 1
-        and first.command.copies == 1
-        and job.resources.tasks == job.resources.node_count == 1
-    )
-    named = count is not None and single and all(parsed.names for parsed in workers)
+    named = count is not None and _each_runs_once(workers, job) and all(w.names for w in workers)
     launch = Launch(
         "dask",
         address=spelled(first.typed_address),
@@ -75,6 +70,18 @@ def _workers(workers: list[DaskCommand], program: Program, job: Job) -> Launch:
     )
     doubt = "workers of another scheduler" if len(places) > 1 else ""
     return _with_other_work(launch, program, workers, doubt)
+
+
+def _each_runs_once(workers: list[DaskCommand], job: Job) -> bool:
+    """Only then are the names in the script the names of all its workers."""
+    commands = [parsed.command for parsed in workers]
+    if all(command.copies == 1 and command.per == "job" for command in commands):
+        return True
+    return len(commands) == 1 and commands[0].copies == 1 and _has_one_task(job)
+
+
+def _has_one_task(job: Job) -> bool:
+    return job.resources.tasks == job.resources.node_count == 1
 
 
 def _with_other_work(
@@ -95,17 +102,19 @@ def _count(workers: list[DaskCommand], job: Job) -> int | None:
     total = 0
     for parsed in workers:
         each, copies = parsed.processes, parsed.command.copies
-        if (
-            parsed.role == "cuda-worker"
-            and job.resources.tasks == job.resources.node_count == len(workers) == 1
-        ):
-            each = (
-                None if "CUDA_VISIBLE_DEVICES" in parsed.command.env else job.resources.gpus or None
-            )
+        if parsed.role == "cuda-worker" and len(workers) == 1 and _has_one_task(job):
+            each = _visible_gpus(parsed.command, job)
         if each is None or copies is None or parsed.wrapped:
             return None
         total += each * copies
     return total if total <= 100_000 and len(workers) <= 64 else None
+
+
+def _visible_gpus(command: Command, job: Job) -> int | None:
+    """dask-cuda starts a worker on each. None when their number is not known."""
+    if "CUDA_VISIBLE_DEVICES" in command.env:
+        return None
+    return job.resources.gpus or None
 
 
 def _shown_path(path: str) -> str:
@@ -144,9 +153,13 @@ def _with_scheduler(
         host = "" if "--interface" in options else "${HOSTNAME}"
     own_address = spelled(host if ":" in host else f"{scheme}://{host}:{port}")
     file = launch.scheduler_file or _shown_path(scheduler.scheduler_file)
+    if launch.address:
+        address, file = launch.address, ""
+    else:
+        address = "" if file else own_address
     return launch._replace(
-        address=launch.address or ("" if file else own_address),
-        scheduler_file="" if launch.address else file,
+        address=address,
+        scheduler_file=file,
         options=launch.options or _tls_options(scheduler, job),
         runs_scheduler=True,
         worker_only=False,
@@ -192,26 +205,26 @@ def _ranked(command: Command, reserved: int) -> Launch:
     """One worker for each rank of a parallel program, but for the first few."""
     if command.copies == 1 and command.per != "job":
         return Launch("dask", per=command.per, reserved=reserved)
-    known = command.copies is not None and command.per == "job"
-    return Launch("dask", workers=max(0, (command.copies or 0) - reserved) if known else None)
+    if command.copies is None or command.per != "job":
+        return Launch("dask", workers=None)
+    return Launch("dask", workers=max(0, command.copies - reserved))
 
 
 def _slurm_runner(program: Program, job: Job) -> Launch | None:
     """Its script shows only `srun python ...`; the file that its scheduler writes gives it away."""
     for command in program.commands:
         if "srun" in command.runners and re.fullmatch(r"python[\d.]*|.*\.py", command.program):
-            launch = _ranked(command, 2)
+            launch = _ranked(command, reserved=2)  # the scheduler and the user's program
             ranks = job.resources.tasks if launch.per == "task" else command.copies or 0
             if ranks < 3 and launch.per != "node" and launch.workers is not None:
                 continue
+            rank_names = tuple(map(str, range(2, min(ranks, 100_000))))
             return launch._replace(
                 launcher=RUNNER,
                 title=RUNNER,
                 scheduler_file=_shown_path(command.path("scheduler-") + "${SLURM_JOB_ID}.json"),
                 tentative=True,
-                names=tuple(map(str, range(2, min(ranks, 100_000))))
-                if launch.per != "node"
-                else (),
+                names=() if launch.per == "node" else rank_names,
                 runs_scheduler=True,
                 other_work="the scheduler and your program",
             )

@@ -30,15 +30,9 @@ def read_snapshot(connection: Connection, previous: SchedulerSnapshot | None) ->
     previous = previous if previous and previous.id == snapshot.id else None
     cursor = dict(snapshot.cursor)
     present = {worker.address for worker in snapshot.workers}
-    if previous is None:
-        before: set[str] = set()
-        unwatched = True
-    else:
-        before = {worker.address for worker in previous.workers}
-        pause = float(cursor["now"]) - float(dict(previous.cursor).get("now", 0))
-        unwatched = pause > _UNWATCHED_SECONDS and not before <= present
+    before = {worker.address for worker in previous.workers} if previous else set()
     left = sorted(before - present)
-    if unwatched:
+    if previous is None or (left and _seconds_between(previous, snapshot) > _UNWATCHED_SECONDS):
         with contextlib.suppress(RemoteError):
             known = before | present
             left += [one for one in history.removed_earlier(connection) if one not in known]
@@ -58,6 +52,10 @@ def read_snapshot(connection: Connection, previous: SchedulerSnapshot | None) ->
         cost_seconds=connection.take_cost_seconds(),
         notes=(_NO_TASK_STREAM,) if cursor.get("mark") == idleness.UNAVAILABLE else (),
     )
+
+
+def _seconds_between(earlier: SchedulerSnapshot, later: SchedulerSnapshot) -> float:
+    return float(dict(later.cursor)["now"]) - float(dict(earlier.cursor).get("now", 0))
 
 
 def infos_of(identity: object) -> dict[str, dict[Any, Any]]:
@@ -102,7 +100,7 @@ def snapshot_of_identity(
 def _scheduler_now(
     infos: Mapping[str, Mapping[Any, Any]], cursor: dict[str, str], our_clock: bool
 ) -> float:
-    """It never says the time, but that is at least its newest heartbeat's plus what has passed."""
+    """The scheduler's time: its newest heartbeat plus the time since. Updates `cursor`."""
     newest = max((number(info.get("last_seen")) for info in infos.values()), default=0.0)
     if newest > float(cursor.get("heartbeat", 0)):
         cursor.update({"heartbeat": repr(newest), "heard": repr(time.monotonic())})
@@ -119,7 +117,7 @@ def _worker(address: str, info: dict[Any, Any], now: float, age_seconds: float |
     host, port = endpoint(address)
     name, last_seen = text(info.get("name")), number(info.get("last_seen"))
     counts = idleness.task_counts(info)
-    held = int(number(counts.get("memory" if "in_memory" not in counts else "in_memory")))
+    held = int(number(counts.get("in_memory" if "in_memory" in counts else "memory")))
     draining = info.get("status") == idleness.DRAINING
     return Worker(
         address,
@@ -192,8 +190,15 @@ def _with_activity(
     workers = tuple(
         worker._replace(
             busy=bool(worker.busy) or worker.address not in free,
-            worked=worker.address in finished.workers or (False if finished.complete else None),
+            worked=_has_worked(worker, finished),
         )
         for worker in snapshot.workers
     )
     return snapshot._replace(workers=workers)
+
+
+def _has_worked(worker: Worker, finished: Finished) -> bool | None:
+    """Whether it finished a task since the last reading. None when some tasks may be unseen."""
+    if worker.address in finished.workers:
+        return True
+    return False if finished.complete else None

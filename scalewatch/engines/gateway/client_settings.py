@@ -102,8 +102,10 @@ def _literal(text: str) -> object:
 
 
 def _flattened(section: object, above: str = "", depth: int = 1) -> dict[str, str | None]:
+    if not isinstance(section, dict):
+        return {}
     found: dict[str, str | None] = {}
-    for key, value in list(section.items())[:50] if isinstance(section, dict) else ():
+    for key, value in list(section.items())[:50]:
         name = above + str(key).lower().replace("_", "-")
         if isinstance(value, dict) and depth < _DEEPEST:
             found.update(_flattened(value, f"{name}.", depth + 1))

@@ -27,12 +27,10 @@ def is_name(text: object) -> bool:
 
 def recognise(script: Script, job: Job) -> Launch | None:
     """Sites rename jobs and wrap commands, so it goes by the arguments that Gateway adds."""
-    name, label = dict(script.env).get(_NAME_VARIABLE, ""), dict(script.labels).get(_LABEL, "")
     folder = os.path.basename(job.folder.rstrip("/"))
-    is_stated = bool(name or label)
-    if label and "." not in name:  # on Kubernetes the server calls it NAMESPACE.LABEL
-        name = f"{job.id.partition('/')[0]}.{label}"
-    elif not name and _GENERATED.fullmatch(folder):
+    stated_name = _stated_name(script, job)
+    name = stated_name
+    if not name and _GENERATED.fullmatch(folder):
         name = folder
     if not is_name(name):
         return None
@@ -50,7 +48,7 @@ def recognise(script: Script, job: Job) -> Launch | None:
     for command in reversed(program.commands):
         if found := _worker_arguments(command):
             address, worker = found
-            if not (is_stated or _GENERATED.fullmatch(worker)):
+            if not (stated_name or _GENERATED.fullmatch(worker)):
                 return None  # a folder's name alone is too little to go by
             reachable = ((SCHEDULER, address),) if address and not job.network else ()
             launch = launch._replace(
@@ -62,11 +60,22 @@ def recognise(script: Script, job: Job) -> Launch | None:
     return None
 
 
+def _stated_name(script: Script, job: Job) -> str:
+    """The name of the cluster, as a variable or a label gives it."""
+    name = dict(script.env).get(_NAME_VARIABLE, "")
+    label = dict(script.labels).get(_LABEL, "")
+    if label and "." not in name:  # on Kubernetes the server calls it NAMESPACE.LABEL
+        namespace = job.id.partition("/")[0]
+        return f"{namespace}.{label}"
+    return name
+
+
 def _worker_arguments(command: Command) -> tuple[str, str] | None:
     """The scheduler's address and the worker's name."""
     words = command.words
     for at, word in enumerate(words[:-4]):
         shape = (words[at + 1], words[at + 3])
         if word.startswith("tls://") and shape == ("--dashboard-address", "--name"):
-            return spelled(word) if is_literal(word) else "", words[at + 4]
+            address = spelled(word) if is_literal(word) else ""
+            return address, words[at + 4]
     return None

@@ -37,11 +37,10 @@ def dial(target: Target, servers: Sequence[Server]) -> Connection:
         status = cluster.status
         if status == "running":
             return _through_proxy(target.address, server, cluster)
-        ended = status in ("stopped", "failed")
-        failure = SourceError(
-            f"Gateway says that the cluster {'has' if ended else 'is'} {status}",
-            "ended" if ended else "other",
-        )
+        if status in ("stopped", "failed"):
+            failure = SourceError(f"Gateway says that the cluster has {status}", "ended")
+        else:
+            failure = SourceError(f"Gateway says that the cluster is {status}")
     except SourceError as error:
         failure = error
     if not staging.folder_of(target):
@@ -52,9 +51,10 @@ def dial(target: Target, servers: Sequence[Server]) -> Connection:
         # Gateway's word on a cluster beats a refusal, which may be a firewall's.
         if status:
             raise failure from None
-        # Once it is gone, naming its Gateway would not help.
-        needless = not servers and (error.kind in REFUSALS or isinstance(error, _NotThereError))
-        raise SourceError(f"{error}" if needless else f"{error}; {failure}", error.kind) from None
+        if not servers and (error.kind in REFUSALS or isinstance(error, _NotThereError)):
+            # The scheduler is not there, so advice to name its Gateway would not help.
+            raise SourceError(str(error), error.kind) from None
+        raise SourceError(f"{error}; {failure}", error.kind) from None
 
 
 class _NotThereError(SourceError):

@@ -46,7 +46,7 @@ class Server:
             ) from None
         self._port = port or (443 if self.url.startswith("https") else 80)
         self._settings = settings
-        self._wants = ""  # the kind of authentication that it has asked for
+        self._auth_kind = ""  # the kind of authentication that it has asked for
 
     def running_clusters(self) -> list[str]:
         listed = self._ask("clusters/")
@@ -81,7 +81,9 @@ class Server:
             raise SourceError(
                 f"gateway.proxy-address in your Dask settings is not an address: {error}"
             ) from None
-        return self._host if text.isdecimal() else host, port or self._port
+        if text.isdecimal():  # only a port was given
+            host = self._host
+        return host, port or self._port
 
     def _change(self, route: str, body: object) -> None:
         if self._ask(route, body) is None:
@@ -89,10 +91,10 @@ class Server:
 
     def _ask(self, route: str, body: object = None) -> Any:
         """The answer, or None for HTTP 404. Credentials go only once the server asks for them."""
-        was_known = bool(self._wants)
+        knew_auth_kind = bool(self._auth_kind)
         reply = self._send(route, body)
-        if reply.status == 401 and not was_known:
-            self._wants = sanitize(reply.challenge, 30).partition(" ")[0].lower() or "basic"
+        if reply.status == 401 and not knew_auth_kind:
+            self._auth_kind = sanitize(reply.challenge, 30).partition(" ")[0].lower() or "basic"
             reply = self._send(route, body)
         if reply.status == 404:
             return None
@@ -104,7 +106,7 @@ class Server:
             raise self._not_a_gateway() from None
 
     def _send(self, route: str, body: object) -> http.Reply:
-        headers = {"Authorization": self._authorization()} if self._wants else {}
+        headers = {"Authorization": self._authorization()} if self._auth_kind else {}
         try:
             return http.get(
                 f"{self.url}/api/v1/{route}",
@@ -123,11 +125,11 @@ class Server:
     def _authorization(self) -> str:
         from base64 import b64encode
 
-        if self._wants == "basic":
+        if self._auth_kind == "basic":
             user, password = self._login()
             return f"Basic {b64encode(f'{user}:{password}'.encode('latin1', 'replace')).decode()}"
-        if self._wants != "jupyterhub":
-            kind = "Kerberos" if self._wants == "negotiate" else repr(self._wants)
+        if self._auth_kind != "jupyterhub":
+            kind = "Kerberos" if self._auth_kind == "negotiate" else repr(self._auth_kind)
             raise self._denied(
                 f"wants {kind} authentication, and scalewatch has only Basic and JupyterHub "
                 "tokens; it shows what the batch jobs alone can tell, and cannot release workers"
@@ -150,7 +152,7 @@ class Server:
     def _refusal(self, reply: http.Reply) -> SourceError:
         # Gateway answers 500 when the hub rejects a token, and gives the reason in words alone.
         hub_said_no = reply.status == 500 and b"Permission failure verifying" in reply.body
-        if self._wants == "jupyterhub" and (reply.status == 401 or hub_said_no):
+        if self._auth_kind == "jupyterhub" and (reply.status == 401 or hub_said_no):
             return self._denied(
                 f"rejected your JupyterHub token, which has expired or is not valid; {_NEW_TOKEN}"
             )
@@ -197,4 +199,6 @@ def named_servers(flags: Sequence[str], settings: dict[str, str]) -> list[Server
         address = client_settings.filled(settings, "address")
         return [Server(address, "gateway.address in your Dask settings", settings)]
     except ValueError as error:
-        raise (UsageError if flags else SourceError)(str(error)) from None
+        if flags:
+            raise UsageError(str(error)) from None
+        raise SourceError(str(error)) from None

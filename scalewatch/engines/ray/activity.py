@@ -30,7 +30,10 @@ def read_activity(dashboard: Dashboard, nodes: Sequence[Node]) -> dict[str, Acti
     except SourceError:
         found = None
     for node_id in quiet:
-        activity[node_id] = Activity(None) if found is None else found.get(node_id, Activity(False))
+        if found is None:
+            activity[node_id] = Activity(busy=None)
+        else:
+            activity[node_id] = found.get(node_id, Activity(busy=False))
     return activity
 
 
@@ -41,8 +44,20 @@ def tasks_executed(node: Node) -> int:
 
 def _reported(node: Node) -> Activity:
     """From the node's own report, which can be 15 seconds old, and its use of resources."""
+    if holds := _held_by(node):
+        return _holding(holds)
+    processes = node.raylet.get("coreWorkersStats") or ()
+    if _sum(processes, "numRunningTasks") or any(r.taken > 0 for r in node.usage.values()):
+        return Activity(busy=True)
+    has_reported = node.raylet.get("storeStats") and node.usage
+    return Activity(busy=False if has_reported else None)
+
+
+def _held_by(node: Node) -> str:
+    """What would be lost with the node, in words."""
     processes = node.raylet.get("coreWorkersStats") or ()
     store = node.raylet.get("storeStats")
+    # Ray writes an absent id as all f's.
     actors = sum(bool(process.get("actorId", "").strip("f")) for process in processes)
     only_copies = (
         (_STORE in node.usage and node.usage[_STORE].taken > 0)
@@ -55,21 +70,16 @@ def _reported(node: Node) -> Activity:
         "the only copy of some objects": only_copies,
         "a driver": any(process.get("workerType") == "DRIVER" for process in processes),
     }
-    holds = ", ".join(what for what, present in held.items() if present)
-    if holds:
-        return Activity(True, f"holds {holds}", holds)
-    if _sum(processes, "numRunningTasks") or any(r.taken > 0 for r in node.usage.values()):
-        return Activity(True)
-    return Activity(False if store and node.usage else None)
+    return ", ".join(what for what, present in held.items() if present)
 
 
 def _listed(dashboard: Dashboard, *, with_tasks: bool) -> Mapping[str, Activity] | None:
     """The head's own lists, which are fresher, and show tasks and actors that ask for no CPU."""
     found = {}
     if with_tasks:
-        # The total counts every event ever dropped, so it does not show a cut here.
+        # The total counts every event ever dropped, so it cannot show a truncated list.
         for task in dashboard.rows("tasks", ("=", "RUNNING")).rows:
-            found[task.get("node_id") or ""] = Activity(True)
+            found[task.get("node_id") or ""] = Activity(busy=True)
     groups = dashboard.rows("placement_groups", ("!=", "REMOVED"), detail=True)
     for group in groups.rows:
         for bundle in group["bundles"]:
@@ -81,7 +91,7 @@ def _listed(dashboard: Dashboard, *, with_tasks: bool) -> Mapping[str, Activity]
 
 
 def _holding(what: str) -> Activity:
-    return Activity(True, f"holds {what}", what)
+    return Activity(busy=True, note=f"holds {what}", holds=what)
 
 
 def _sum(rows: Sequence[Row], key: str) -> int:

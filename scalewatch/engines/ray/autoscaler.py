@@ -27,7 +27,8 @@ def read_report(dashboard: Dashboard) -> Report:
     return parse_report(dashboard.data("/api/cluster_status?format=1")["clusterStatus"] or "")
 
 
-def parse_report(text: str) -> Report:
+def _sections(text: str) -> dict[str, list[str]]:
+    """The indented lines under each heading, without remarks such as "(no failures)"."""
     sections: dict[str, list[str]] = {}
     lines: list[str] = []
     for line in text.splitlines():
@@ -35,6 +36,11 @@ def parse_report(text: str) -> Report:
             lines = sections.setdefault(line.rstrip(":"), [])
         elif not line.startswith(" ("):
             lines.append(safe_line(line[1:], 400))
+    return sections
+
+
+def parse_report(text: str) -> Report:
+    sections = _sections(text)
 
     def matches(pattern: str, *headings: str) -> list[re.Match[str]]:
         under = (line for heading in headings for line in sections.get(heading, ()))
@@ -92,11 +98,11 @@ def jobs_of(report: Report, nodes: Sequence[Node], ages: Mapping[str, float]) ->
         )
         for node in nodes
     ]
-    joined = {mark for node in nodes for mark in (node.id, node.ip, node.job_id)}
+    joined = {name for node in nodes for name in (node.id, node.ip, node.job_id)}
     jobs += [
-        job(mark, node_type, reason=status)._replace(times=Times(run_seconds=ages.get(mark, 0.0)))
-        for mark, node_type, status in report.pending
-        if mark not in joined
+        job(name, node_type, reason=status)._replace(times=Times(run_seconds=ages.get(name, 0.0)))
+        for name, node_type, status in report.pending
+        if name not in joined
     ]
     jobs += [
         job(f"{node_type}#{number + 1}", node_type, "queued", "launching")

@@ -61,9 +61,9 @@ def _instance(labels: dict[str, str]) -> Launch | None:
         return None
     return Launch(
         "ray",
-        CLUSTER_LAUNCHER,
-        f"Ray {labels['ray-cluster-name']}",
-        head_address(f"{labels.get('ray-head-ip', '')}:{HEAD_PORT}"),
+        launcher=CLUSTER_LAUNCHER,
+        title=f"Ray {labels['ray-cluster-name']}",
+        address=head_address(f"{labels.get('ray-head-ip', '')}:{HEAD_PORT}"),
         workers=int(kind == "worker"),
         worker_only=kind == "worker",
         runs_scheduler=kind == "head",
@@ -103,6 +103,11 @@ def _by_hand(script: Script, job: Job) -> Launch | None:
             runs_scheduler=True,
             worker_only=False,
         )
+    return _with_typed_address(launch, nodes)
+
+
+def _with_typed_address(launch: Launch, nodes: Sequence[_Start]) -> Launch:
+    """For a job without a head, whose nodes join one elsewhere."""
     typed = {_address_typed(start) for start in nodes}
     if len(typed) > 1:
         return launch._replace(worker_only=False, other_work="nodes of several clusters")
@@ -124,7 +129,7 @@ def _starts(commands: Sequence[Command]) -> list[_Start]:
         words = read_options(words, lambda name: name.startswith("--logging"), stop_early=True)[1]
         options = dict(read_options(words[1:], _READ_OPTIONS.__contains__)[0])
         if words[:1] in (["start"], ["symmetric-run"]) and "--help" not in options:
-            starts.append(_Start(command, options, words[0] != "start"))
+            starts.append(_Start(command, options, symmetric=words[0] != "start"))
     return starts
 
 

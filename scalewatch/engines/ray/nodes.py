@@ -57,16 +57,21 @@ def read_nodes(dashboard: Dashboard) -> Nodes:
     dead = []
     for row in listed.rows:
         node = _node(row, reports.get(row["node_id"], {}), usages.get(row["node_id"], ""))
-        if row["state"] == "ALIVE":
-            (heads if row["is_head_node"] else workers).append(node)
-        elif not row["is_head_node"]:
+        is_alive = row["state"] == "ALIVE"
+        if row["is_head_node"]:
+            if is_alive:
+                heads.append(node)
+        elif is_alive:
+            workers.append(node)
+        else:
             dead.append((node, row))
     if not heads:
         raise SourceError("Ray's dashboard lists no live head; it may be starting or stopping")
     head = max(heads, key=lambda node: node.started_epoch)
     words = reports.get(head.id, {}).get("cmdline") or ()
-    address = next((word[14:] for word in words if word.startswith("--gcs-address=")), "")
-    return Nodes(head, _told_apart(workers), _departures(dead, head), head_address(address))
+    flag = "--gcs-address="
+    address = next((word.removeprefix(flag) for word in words if word.startswith(flag)), "")
+    return Nodes(head, _with_unique_names(workers), _departures(dead, head), head_address(address))
 
 
 def _node(row: Row, report: Row, usage: str) -> Node:
@@ -94,7 +99,7 @@ def _labelled_job(labels: Mapping[str, str]) -> str:
     return next((value for key, value in labels.items() if _JOB_LABEL.fullmatch(key)), "")
 
 
-def _told_apart(nodes: list[Node]) -> tuple[Node, ...]:
+def _with_unique_names(nodes: list[Node]) -> tuple[Node, ...]:
     namesakes = Counter(node.name for node in nodes)
     return tuple(
         node._replace(name=f"{node.name}/{node.id[-6:]}") if namesakes[node.name] > 1 else node

@@ -21,21 +21,21 @@ def read_snapshot(
 ) -> SchedulerSnapshot:
     dashboard, nodes = found
     head, now = nodes.head, time.time()
-    view_id = f"{head.id}@{head.started_epoch:.0f}"
-    if previous is None or previous.id != view_id:
-        previous = SchedulerSnapshot(view_id)
-    noted = dict(previous.cursor)
-    elapsed = max(0.0, now - float(noted.get("at", now)))
+    snapshot_id = f"{head.id}@{head.started_epoch:.0f}"
+    if previous is None or previous.id != snapshot_id:
+        previous = SchedulerSnapshot(snapshot_id)
+    last_cursor = dict(previous.cursor)
+    elapsed = max(0.0, now - float(last_cursor.get("at", now)))
     address = nodes.address or f"{head.ip}:{HEAD_PORT}"
     report = autoscaler.Report()
     with contextlib.suppress(SourceError):  # the nodes are worth having without it
         report = autoscaler.read_report(dashboard)
-    config = noted["config"] if "config" in noted else idle_timeout.local_file(address)
+    config = last_cursor["config"] if "config" in last_cursor else idle_timeout.local_file(address)
     scales = report.scales or bool(config)
     activity = read_activity(dashboard, nodes.workers)
     was_busy = {worker.address for worker in previous.workers if worker.busy}
     workers = tuple(
-        _worker(node, activity[node.id], noted.get(node.id), node.id in was_busy, scales)
+        _worker(node, activity[node.id], last_cursor.get(node.id), node.id in was_busy, scales)
         for node in nodes.workers
     )
     ages = {job.id: job.times.run_seconds + elapsed for job in previous.jobs}
@@ -45,13 +45,13 @@ def read_snapshot(
         cursor["config"] = config
     cursor |= {node.id: str(tasks_executed(node)) for node in nodes.workers}
     return SchedulerSnapshot(
-        view_id,
+        snapshot_id,
         workers,
         address,
         age_seconds=head.age_seconds,
         departures=nodes.departures,
         # One slow answer, as the first always is, should not put off the next reading.
-        cost_seconds=min(dashboard.spent_seconds, float(noted.get("spent", 0))),
+        cost_seconds=min(dashboard.spent_seconds, float(last_cursor.get("spent", 0))),
         cursor=tuple(cursor.items()),
         notes=autoscaler.notes_of(report),
         live_idle_timeout=scales and ("launcher", KUBERAY) not in target.options,

@@ -76,21 +76,33 @@ def _needs_only_cpus(row: Row) -> bool:
 
 
 def _capacities(dashboard: Dashboard, nodes: Sequence[Node], now: float) -> tuple[Capacity, ...]:
-    """Nothing once an actor or a group has given CPUs back, since Ray does not say when."""
-    held: Counter[str] = Counter()
-    actors = dashboard.rows("actors", detail=True)
-    groups = dashboard.rows("placement_groups", detail=True)
-    if not (actors.whole and groups.whole) or any(g["state"] == "REMOVED" for g in groups.rows):
+    """Each node's CPUs that are open to tasks. Empty when their history cannot be known."""
+    held = _held_cpus(dashboard)
+    if held is None:
         return ()
-    for actor in actors.rows:
-        cpus = (actor.get("required_resources") or {}).get("CPU", 0)
-        if cpus and actor["state"] == "DEAD":
-            return ()
-        held[actor.get("node_id") or ""] += cpus
-    for bundle in (bundle for group in groups.rows for bundle in group["bundles"]):
-        held[bundle.get("node_id") or ""] += bundle["unit_resources"].get("CPU", 0)
     return tuple(
         Capacity(node.id, node.name, node.cpus - held[node.id], max(0.0, now - node.started_epoch))
         for node in nodes
         if node.cpus > held[node.id]
     )
+
+
+def _held_cpus(dashboard: Dashboard) -> Counter[str] | None:
+    """By node, the CPUs of actors and placement groups.
+
+    None once one of them has given CPUs back, since Ray does not say when.
+    """
+    held: Counter[str] = Counter()
+    actors = dashboard.rows("actors", detail=True)
+    groups = dashboard.rows("placement_groups", detail=True)
+    if not (actors.whole and groups.whole) or any(g["state"] == "REMOVED" for g in groups.rows):
+        return None
+    for actor in actors.rows:
+        cpus = (actor.get("required_resources") or {}).get("CPU", 0)
+        if cpus and actor["state"] == "DEAD":
+            return None
+        held[actor.get("node_id") or ""] += cpus
+    for group in groups.rows:
+        for bundle in group["bundles"]:
+            held[bundle.get("node_id") or ""] += bundle["unit_resources"].get("CPU", 0)
+    return held

@@ -24,7 +24,7 @@ def needed(found: Found, jobs: Jobs, allowances: Allowances) -> dict[str, str]:
         listed = found.dashboard.rows(
             "tasks", ("=", state), detail=True, timeout_seconds=_TIMEOUT_SECONDS
         )
-        # The total counts every event ever dropped, so only a full page shows a cut.
+        # The total counts every event ever dropped, so only a full page shows truncation.
         if len(listed.rows) >= MOST_ROWS:
             return dict.fromkeys(jobs, "more tasks are waiting than Ray will list")
         tasks += [row for row in listed.rows if row.get("type") != "ACTOR_TASK"]
