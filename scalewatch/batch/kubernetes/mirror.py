@@ -167,7 +167,8 @@ class Mirror:
             raise ApiError(item.get("code", 0), "watch", self._path, item.get("message", ""))
         if event["type"] == "DELETED":
             items.pop(item["metadata"]["uid"], None)
+            self.changed = True
         elif event["type"] != "BOOKMARK":
             items[item["metadata"]["uid"]] = _slim(item)
-        self.changed |= event["type"] != "BOOKMARK"
+            self.changed = True
         return str(item["metadata"]["resourceVersion"])

@@ -98,29 +98,29 @@ class PodRelay:
         if not found.is_complete or any(not pod.has_ended for pod in found.pods):
             return error
         # An engine that lacks certificates or a token gives up before it dials.
-        silence = error if self._was_used else self._why_no_answer(found)
-        return self._explain_vacancy(found, workers, silence) if silence else error
+        dial_error = error if self._was_used else self._why_no_answer(found)
+        return self._explain_vacancy(found, workers, dial_error) if dial_error else error
 
     def _explain_vacancy(
-        self, found: Holders, workers: list[Pod], silence: SourceError
+        self, found: Holders, workers: list[Pod], dial_error: SourceError
     ) -> SourceError:
         """When no live pod holds the address, and it does not answer."""
-        if silence.kind in SOMETHING_ANSWERS:
-            return silence
-        if silence.kind == "no-listener" and not found.may_be_replaced:
-            return silence
+        if dial_error.kind in SOMETHING_ANSWERS:
+            return dial_error
+        if dial_error.kind == "no-listener" and not found.may_be_replaced:
+            return dial_error
         if ended := self._ended_for_good(found, workers):
             return SourceError(f"pod {ended.id}, which ran its scheduler, has ended", "ended")
         now = self._client.now()
         longest_down = max((down_seconds(pod, now) or 0.0 for pod in workers), default=0.0)
-        # An error has one kind. "vacant" proves something only of workers that are long down.
+        # Only one kind can be reported, and "vacant" is proof only against workers long down.
         is_vacancy_proof = longest_down >= self._zombie_after_seconds
-        if silence.kind == "refused" and not is_vacancy_proof and not found.may_be_replaced:
-            return silence
+        if dial_error.kind == "refused" and not is_vacancy_proof and not found.may_be_replaced:
+            return dial_error
         vacancy = self._why_no_pod(found)
         if self._had_nothing_to_dial:
             return SourceError(vacancy, "vacant")
-        return SourceError(f"{vacancy}, and {silence}", "vacant")
+        return SourceError(f"{vacancy}, and {dial_error}", "vacant")
 
     def _why_no_answer(self, found: Holders) -> SourceError | None:
         """Dials the address. None when it answers."""
@@ -131,6 +131,7 @@ class PodRelay:
         return None
 
     def _ended_for_good(self, found: Holders, workers: list[Pod]) -> Pod | None:
+        """The ended pod that these workers were started for, if nothing will replace it."""
         if not found.pods or any(pod.controller for pod in found.pods):
             return None
         last = max(found.pods, key=ended_epoch)

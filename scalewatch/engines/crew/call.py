@@ -46,17 +46,18 @@ def parse(code: str) -> Call | None:
 def _arguments(code: str, start: int) -> tuple[dict[str, str], int]:
     """Each `name = literal` at any depth, a first unnamed one under "", and where the call ends."""
     values: dict[str, str] = {}
-    depth, recent = 1, ["", "", "("]
+    depth = 1
+    name, sign, value = "", "", "("  # the last three tokens
     for count, found in enumerate(_TOKEN.finditer(code, start, start + _MOST_CHARACTERS)):
         token = found[0]
         if token in ("'", '"'):
             break  # never closed
-        if token in (",", ")") and (recent[1] == "=" or count == 1):
-            values.setdefault(recent[0], recent[2])
+        if token in (",", ")") and (sign == "=" or count == 1):
+            values.setdefault(name, value)
         depth += {"(": 1, ")": -1}.get(token, 0)
         if not depth:
             return values, found.end()
-        recent = [*recent[1:], token]
+        name, sign, value = sign, value, token
     return values, 0
 
 

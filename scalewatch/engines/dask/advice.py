@@ -14,7 +14,7 @@ _OWNED_BY_PYTHON = (
     "cluster.adapt() brings jobs back for new work or its minimum; "
     "after cluster.scale(), they stay away until you scale again."
 )
-_COMEBACK = {
+_WHAT_RESPAWNS = {
     JOBQUEUE: _OWNED_BY_PYTHON,
     CLASSIC: _OWNED_BY_PYTHON,
     OPERATOR: "The Dask operator keeps as many workers as its worker group's replicas.",
@@ -31,7 +31,7 @@ _REPLACERS = {
 
 def consequences(launch: Launch) -> tuple[str, ...]:
     by_hand = "Nothing brings these workers back until you start them again."
-    return *HOW_IT_RELEASES, _COMEBACK.get(launch.launcher, by_hand)
+    return *HOW_IT_RELEASES, _WHAT_RESPAWNS.get(launch.launcher, by_hand)
 
 
 def replacer(launch: Launch) -> str:

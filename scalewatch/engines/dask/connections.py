@@ -39,9 +39,10 @@ class Pool:
         with self._lock:
             kept = self._resting.pop(key, None)
         if kept is not None:
+            _, connection = kept
             try:
-                kept[1].allow(DEADLINE_SECONDS)
-                return self._run(key, kept[1], work)
+                connection.allow(DEADLINE_SECONDS)
+                return self._run(key, connection, work)
             except SourceError as error:
                 if error.kind != "other":
                     raise

@@ -53,17 +53,18 @@ def _from_settings() -> list[str]:
 
 
 def _context(*sources: str) -> "ssl.SSLContext":
-    """Each source is a path or, as Dask allows, the text itself."""
     try:
-        authority, certificate, key = (
-            source.encode()
-            if "\n" in source or not source
-            else files.read_bytes(os.path.expanduser(source))[0]
-            for source in sources
-        )
+        authority, certificate, key = map(_pem_of, sources)
     except SourceError as error:
         raise SourceError(str(error), "tls") from None
     return make_context(authority, certificate, key or certificate)
+
+
+def _pem_of(source: str) -> bytes:
+    """The source is a path or, as Dask allows, the text itself."""
+    if "\n" in source or not source:
+        return source.encode()
+    return files.read_bytes(os.path.expanduser(source))[0]
 
 
 def make_context(authority: bytes, certificate: bytes, key: bytes) -> "ssl.SSLContext":

@@ -21,7 +21,7 @@ _GREETING_BYTES = 4096
 _PIPELINE = 50  # few enough that neither side's buffers fill while the other is writing
 # A byte of msgpack can become sixty of Python objects, so values have a limit of their own.
 _MOST_VALUES = 3_000_000
-# Far above what answering costs on a slow machine. Any longer wait was spent on other things.
+# Far above what answering costs on a slow machine. A longer wait means it was busy elsewhere.
 _CEILING_CALL_SECONDS = 0.002
 _CEILING_BYTE_SECONDS = 250e-9
 # The scheduler also works after it has answered, which no wait of ours includes.
@@ -106,7 +106,8 @@ class Connection:
         self._has_total = first > 8
         if first > _GREETING_BYTES:
             raise self._not_dask()
-        frames = self._read_frames(self._read_numbers(1)[0] if self._has_total else first, None)
+        frame_count = self._read_numbers(1)[0] if self._has_total else first
+        frames = self._read_frames(frame_count, limit_bytes=None)
         self._has_header = not frames[0]  # until 2021, an empty header frame came first
         hello = self._decode(frames[-1])
         if not isinstance(hello, dict) or not isinstance(hello.get("pickle-protocol"), int):
@@ -130,10 +131,13 @@ class Connection:
         return struct.pack("<Q", len(body)) + body if self._has_total else body
 
     def _read_payload(self, limit_bytes: int) -> bytes:
-        frames = self._read_frames(self._read_numbers(1 + self._has_total)[-1], limit_bytes)
-        if len(frames) <= self._has_header:
+        # The count of frames follows the byte total, where there is one.
+        frame_count = self._read_numbers(2 if self._has_total else 1)[-1]
+        frames = self._read_frames(frame_count, limit_bytes)
+        payload_index = 1 if self._has_header else 0
+        if len(frames) <= payload_index:
             raise self._not_dask()
-        return frames[self._has_header]
+        return frames[payload_index]
 
     def _read_frames(self, count: int, limit_bytes: int | None) -> list[bytes]:
         """The first two; the rest hold pickles. With no limit, they must be a greeting's size."""
@@ -145,7 +149,8 @@ class Connection:
         if limit_bytes and sum(sizes) > limit_bytes:
             raise self._too_large(f"{limit_bytes >> 20} MiB")
         frames = [self._read(size) for size in sizes[:2]]
-        self._ceiling_seconds += len(self._read(sum(sizes[2:]))) * _CEILING_BYTE_SECONDS
+        skipped = self._read(sum(sizes[2:]))
+        self._ceiling_seconds += len(skipped) * _CEILING_BYTE_SECONDS
         return frames
 
     def _read_numbers(self, count: int) -> tuple[int, ...]:

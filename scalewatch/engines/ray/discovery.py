@@ -41,9 +41,11 @@ def spelled(typed: str) -> str:
         raise ValueError("it is neither HOST:PORT nor a ray:// or http:// address")
     if not typed.isprintable():
         raise ValueError("it holds a control character")
-    location = host_and_port(host, port)
+    address = host_and_port(host, port)
+    if scheme:
+        address = f"{scheme}://{address}"
     path = typed.partition("://")[2].partition("/")[2] if is_url(typed) else ""
-    return f"{scheme}{scheme and '://'}{location}{path and '/'}{path}"
+    return f"{address}/{path}" if path else address
 
 
 def local_head() -> str:

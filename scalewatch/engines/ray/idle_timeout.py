@@ -4,7 +4,7 @@ import contextlib
 import os
 import tempfile
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scalewatch.engines.ray.discovery import local_option
 from scalewatch.engines.ray.launches import HEAD_PORT
@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 _KEY = "idle_timeout_minutes"
 _TYPE_KEY = "idle_timeout_s"  # in a node type, where it wins
 _TYPES = "available_node_types"
+
+
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    replacement: str
 
 
 def setting_line(seconds: float) -> str:
@@ -69,16 +75,9 @@ def with_timeout(text: str, seconds: float) -> tuple[str, str]:
     config = _load(text)
     root = yaml.compose(text, yaml.SafeLoader)
     assert isinstance(root, yaml.MappingNode)
-    minutes = _number(seconds / 60)
     old = [_in_words(config.get(_KEY), 60)]
-    config[_KEY] = float(minutes)
-    if (node := _child(root, _KEY)) is not None:
-        edits = [_edit(node, minutes)]
-    elif root.flow_style:  # `ray up` writes the file as JSON
-        edits = [(root.start_mark.index + 1, root.start_mark.index + 1, f'"{_KEY}": {minutes}, ')]
-    else:
-        first = root.value[0][0].start_mark
-        edits = [(first.index, first.index, f"{setting_line(seconds)}\n{' ' * first.column}")]
+    config[_KEY] = float(_number(seconds / 60))
+    edits = [_main_edit(root, seconds)]
     types = config.get(_TYPES)
     for name, settings in types.items() if isinstance(types, dict) else ():
         if isinstance(settings, dict) and settings.get(_TYPE_KEY) is not None:
@@ -119,9 +118,22 @@ def _child(node: "yaml.Node | None", name: object) -> "yaml.Node | None":
     return next((value for key, value in pairs if key.value == name), None)
 
 
-def _edit(node: "yaml.Node", number: str) -> tuple[int, int, str]:
+def _main_edit(root: "yaml.MappingNode", seconds: float) -> _Edit:
+    """Changes the top-level setting, or inserts it first when it is absent."""
+    minutes = _number(seconds / 60)
+    if (node := _child(root, _KEY)) is not None:
+        return _edit(node, minutes)
+    if root.flow_style:  # `ray up` writes the file as JSON
+        after_brace = root.start_mark.index + 1
+        return _Edit(after_brace, after_brace, f'"{_KEY}": {minutes}, ')
+    first_key = root.value[0][0].start_mark
+    indent = " " * first_key.column
+    return _Edit(first_key.index, first_key.index, f"{setting_line(seconds)}\n{indent}")
+
+
+def _edit(node: "yaml.Node", number: str) -> _Edit:
     start, end = node.start_mark.index, node.end_mark.index
-    return start, end, number if end > start else f" {number}"
+    return _Edit(start, end, number if end > start else f" {number}")
 
 
 def _number(value: float) -> str:

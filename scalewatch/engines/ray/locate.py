@@ -35,19 +35,22 @@ def locate(target: Target, named: Sequence[str], last_url: str, relay: Relay | N
     urls = list(filter(is_url, named))
     failure = None
     for dashboard in _candidates(target, head, urls, last_url):
-        chosen = dashboard.url in urls
+        is_named = dashboard.url in urls
         try:
-            dashboard.confirm(_trusted if chosen else partial(head.owns, dashboard.url))
+            dashboard.confirm(_trusted if is_named else partial(head.owns, dashboard.url))
             nodes = read_nodes(dashboard)
         except SourceError as error:
-            if (not chosen or error.kind == "auth") and not (failure and failure.kind == "auth"):
+            # A named URL may be another cluster's. A failure to log in is the best one to report.
+            is_relevant = not is_named or error.kind == "auth"
+            login_failed_before = failure is not None and failure.kind == "auth"
+            if is_relevant and not login_failed_before:
                 failure = error
             continue
-        if (relay is not None and not chosen) or head.matches(nodes, dashboard.url):
+        if (relay is not None and not is_named) or head.matches(nodes, dashboard.url):
             return Found(dashboard, nodes)
-        if not chosen:
+        if not is_named:
             failure = SourceError(f"{dashboard.url} is the dashboard of another cluster")
-    head.connect()
+    head.connect()  # raises if the head itself does not answer
     raise _without_dashboard(target.address, head, failure)
 
 
