@@ -144,8 +144,8 @@ class Ray:
 
     def _started(self):
         logs = self.folder / "ray/session_latest/logs"
-        paths = [self.head.log, *logs.glob("*.err"), *logs.glob("dashboard*.log")]
-        tails = {path.name: path.read_text(errors="replace")[-1000:] for path in paths}
+        paths = [self.head.log, *logs.glob("*.err")]
+        tails = {path.name: path.read_text(errors="replace")[-3000:] for path in paths}
         said = "".join(f"--- {name}\n{tail}\n" for name, tail in tails.items() if tail)
         if self.head.poll() is not None:
             raise RuntimeError(f"Ray's head did not start:\n{said}")

@@ -6,6 +6,8 @@ import sys
 import time
 
 from ray._private import ray_constants, services
+from ray._private.node import Node
+from ray._raylet import DASHBOARD_AGENT_LISTEN_PORT_NAME, persist_port
 from ray.scripts.scripts import main
 
 # A raylet aborts unless its agents report these ports within 15 s, a limit that has no setting.
@@ -19,6 +21,7 @@ AGENT_PORT_FLAGS = (
 SPARE_PORTS = range(20000, 32768)  # Above Ray's workers' ports, and below the kernel's own.
 REGISTRATION_SECONDS = 240
 get_node = services.get_node
+start_raylet = Node.start_raylet
 
 
 def free_ports():
@@ -42,6 +45,13 @@ def get_node_patiently(*arguments):
         time.sleep(0.5)
 
 
+def start_raylet_with_every_port(node, *arguments, **options):
+    """Ray does not tell the raylet this port, so write the file in which it would wait for it."""
+    port = node.dashboard_agent_listen_port
+    persist_port(node.get_session_dir_path(), node.node_id, DASHBOARD_AGENT_LISTEN_PORT_NAME, port)
+    return start_raylet(node, *arguments, **options)
+
+
 def own_address(*_):
     return socket.gethostbyname(socket.gethostname())
 
@@ -52,6 +62,7 @@ if __name__ == "__main__":
     ray_constants.ENABLE_RAY_CLUSTER = True
     services.node_ip_address_from_perspective = own_address
     services.get_node = get_node_patiently
+    Node.start_raylet = start_raylet_with_every_port
     if sys.argv[1:2] == ["start"]:
         ports = free_ports()
         sys.argv += [f"{flag}={next(ports)}" for flag in AGENT_PORT_FLAGS]

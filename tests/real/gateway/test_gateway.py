@@ -25,6 +25,8 @@ def servers(slurm, shared_user, hub):
     impatient = {
         "DBBackendBase.worker_start_timeout": START_TIMEOUT_SECONDS,
         "DBBackendBase.check_timeouts_period": 1,
+        # A job that times out during a slow status check counts as failed, and three end a cluster.
+        "DBBackendBase.worker_start_failure_limit": 1000,
         "SlurmClusterConfig.worker_setup": "#SBATCH --begin=now+1hour",
     }
     return Gateway(shared_user), Gateway(shared_user, 8010, hub, impatient)
