@@ -14,9 +14,9 @@ REPLAY = ("python", "-m", "tests.screens.replayed")
 DEMO = ("scalewatch", "demo")
 # name: command, size, what to wait for, then keys and what to wait for after them
 SHOTS = {
-    "wide": ((*REPLAY, "working-day"), (150, 42), "zombie", [], "has been closed"),
-    "wide-light": ((*REPLAY, "working-day"), (150, 42), "zombie", [], "has been closed"),
-    "theme": ((*REPLAY, "clock-skew"), (150, 42), "JOB", [], "Nanny"),
+    "wide": ((*REPLAY, "working-day"), (160, 44), "zombie", [], "has been closed"),
+    "wide-light": ((*REPLAY, "working-day"), (160, 44), "zombie", [], "has been closed"),
+    "theme": ((*REPLAY, "clock-skew"), (160, 44), "JOB", [], "Nanny"),
     "demo": (DEMO, (96, 24), "c clean 2", [], "1 late"),
     "demo-clean": (DEMO, (96, 24), "c clean 2", ["c"], "Cancelling 2"),
     "demo-details": (DEMO, (96, 30), "c clean 2", ["Enter"], "› "),

@@ -8,7 +8,7 @@ from scalewatch.model.assessment import ClusterView
 from scalewatch.ui.text import text
 from scalewatch.ui.theme import BAD, GOOD, JOBS, ODD, WARNING
 
-FULL, QUEUED, MISSING, NOTHING, UNKNOWN = "█", "░", "▒", "─", "·"
+FULL, QUEUED, MISSING, NOTHING, UNKNOWN = "█", "░", "▒", "─", "╌"
 _BLOCKS = "▁▂▃▄▅▆"  # stops short of the line above
 _SLIM = str.maketrans({FULL: "━", QUEUED: "┄", MISSING: "┄"})
 _DOTS = " ⣀⣤⣶⣿"

@@ -44,6 +44,7 @@ def mixed(working=3, queued=0):
 
 def slow_join():
     replay = Replay(ref=QueueRef("htcondor", "htcondor", ""))
+    address = "tcp://ap1:8786"
     for minute in range(1, 16):
         seconds = minute * 60.0
         # 35 arrive at once, then one a minute.
@@ -53,11 +54,12 @@ def slow_join():
                 job(
                     f"{5120 + n}.0@ap1",
                     batch="htcondor",
+                    name="era5",
                     hosts=(f"e{2001 + n}",),
                     cpus=4,
                     run_seconds=seconds,
                 ),
-                launch(n, title="HTCondorCluster"),
+                launch(n, title="HTCondorCluster", address=address),
             )
             for n in joined_after
         ]
@@ -66,7 +68,7 @@ def slow_join():
             for n, after in joined_after.items()
             if after <= seconds
         ]
-        replay.wait(60).queue(jobs).scheduler(workers)
+        replay.wait(60).queue(jobs).scheduler(workers, address=address)
     replay.logs = {one.logs[0]: facts("") for one, _ in jobs}
     return replay
 
@@ -136,7 +138,7 @@ def stagger():
         job(f"i-0{chance.getrandbits(32):08x}", batch="ec2", hosts=(ip,), addresses=(ip,), cpus=36)
         for ip in ips
     ]
-    jobs = [(changed(one, logs=(), run_seconds=420.0), started) for one in instances]
+    jobs = [(changed(one, name="", logs=(), run_seconds=420.0), started) for one in instances]
     nodes = [
         Worker(f"node-{ip}", ip, ip, cpus=36, busy=True, idle_seconds=0, age_seconds=330.0 - n)
         for n, ip in enumerate(ips[:85])
@@ -161,7 +163,7 @@ def stagger():
 
 
 def idle_deadlock():
-    address = "tcp://192.0.2.1:45011"
+    address = "tcp://login1:45011"
     crew = Launch(
         "crew", "crew.cluster", "crew", address, worker_only=True, on_cancel="hangs-owner"
     )
@@ -183,8 +185,12 @@ def idle_deadlock():
 def working_day():
     """Three clusters. The largest has grown in steps, been scaled down a little, and lost a job."""
     replay = Replay()
-    began, clusters = replay.now, {"era5": ADDRESS, "regrid": "tcp://192.0.2.1:40417"}
-    clusters["train"] = "tcp://192.0.2.2:38211"
+    began = replay.now
+    clusters = {
+        "era5": "tcp://login1:36021",
+        "regrid": "tcp://login1:40417",
+        "train": "tcp://login2:38211",
+    }
     # id: its cluster, the minute it starts, and the minute it is scaled down
     plans = {4400 + n: ("era5", 1 + n // 6 * 3, 34 if n % 5 == 4 else 99) for n in range(48)}
     plans |= {4448 + n: ("era5", 36 + n, 99) for n in range(12)}
@@ -212,7 +218,8 @@ def working_day():
             gone = [n for n, (of, _, end) in plans.items() if (of, end) == (name, minute)]
             left = tuple(Departure(worker(n).address, 20, f"w-{n}", planned=True) for n in gone)
             replay.scheduler(workers[name], address=address, departures=left)
-    replay.logs = {f"{n}.log": facts("") for n in late} | {f"{lost}.log": facts(LOST)}
+    replay.logs = {f"{n}.log": facts("") for n in late}
+    replay.logs[f"{lost}.log"] = facts(LOST.replace(ADDRESS, clusters["era5"]))
     return replay
 
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 from textual.content import Content
 from textual.message import Message
 
-from scalewatch.model.assessment import JobView
+from scalewatch.model.assessment import TROUBLE, JobView
 from scalewatch.model.sentences import node_cell, workers_cell
 from scalewatch.model.words import coarse_duration, memory_size, plural
 from scalewatch.ui.dashboard.job_rows import Order, state_word
 from scalewatch.ui.dashboard.selection import Selection
-from scalewatch.ui.text import BLANK, joined, keep_end, text
+from scalewatch.ui.text import BLANK, fitted, joined, keep_end, text
 from scalewatch.ui.theme import ACCENT, ASIDE, KEY, STATE_STYLES, WARNING
 from scalewatch.ui.widgets.panel import set_titles
 from scalewatch.ui.widgets.table import Column, Table, right_aligned
@@ -163,6 +163,15 @@ class JobTable(Table[JobRow]):
 
     def mark(self, row: JobRow) -> Content:
         return text("●", KEY) if row.view.job.id in self.selection.rows.marked else BLANK
+
+    def highlighted(self, line: Content, width: int) -> Content:
+        """The bar takes a troubled job's colour, which it would otherwise hide."""
+        view = self.selection.rows.current
+        if view and view.verdict in TROUBLE:
+            return Content.styled(
+                fitted(line, width).plain, f"reverse {STATE_STYLES[view.verdict]}"
+            )
+        return super().highlighted(line, width)
 
     def heading(self, column: Column[JobRow]) -> Content:
         order = self.selection.rows.order

@@ -221,20 +221,26 @@ def _preview(plan: Plan, width: int) -> list[Content]:
     return lines
 
 
+def _without(part: str, note: str) -> str:
+    pieces = note.split(part) if part else [note]
+    return "; ".join(filter(None, (piece.strip("; ") for piece in pieces)))
+
+
 def _steps(steps: Sequence[Step], width: int) -> list[Content]:
     listed = steps[:_MOST_LISTED]
     id_width = max((text(step.view.job.id).cell_length for step in listed), default=0)
     lines: list[Content] = []
     for step in listed:
         view = step.view
+        note = _without(view.seen_inside, step.note)  # that gets a line of its own
         lead = fitted(text(view.job.id, "bold"), id_width + 2)
         lead += text(view.verdict.ljust(_VERDICT_WIDTH), STATE_STYLES[view.verdict])
         if lead.cell_length > width // 2:
             indent = INDENT
-            lines += [lead.rstrip(), *paragraph(step.note, width, lead=indent)]
+            lines += [lead.rstrip(), *paragraph(note, width, lead=indent)]
         else:
             indent = text(" " * lead.cell_length)
-            lines += paragraph(step.note, width, lead=lead) or [lead]
+            lines += paragraph(note, width, lead=lead) or [lead]
         lines += paragraph(view.seen_inside, width, "dim", indent)
     if len(steps) > len(listed):
         lines.append(text(f"and {len(steps) - len(listed):,} more", "bold"))

@@ -179,6 +179,7 @@ async def test_what_was_seen_inside_a_job_is_shown_under_it():
         assert "Inside only a shell in 1" in screen.words
         await press(screen, "c")
         assert "only a shell in 2" in screen.words.partition("Only if you press y")[2]
+        assert screen.text.count("only a shell in 2") == 1
 
 
 @piloted

@@ -65,8 +65,14 @@ async def test_a_chosen_theme_is_remembered_privately_but_never_beats_no_color(
     async with showing(ReplayedMonitor(mixed())) as screen:
         assert set() < colour_codes(screen) <= set(range(31, 37))
         assert not saved.exists()
-        screen.app.theme = "nord"
+        await screen.press(":")
+        for prompt, typed in (("for commands", "Theme"), ("for themes", "nord")):
+            await screen.shows(prompt)
+            await screen.type(*typed)
+            await screen.until(lambda typed=typed: screen.cursor_row.startswith(typed))
+            await screen.press("enter")
         await screen.until(saved.exists)
+        await screen.until(lambda: not colour_codes(screen) <= set(range(31, 37)))
     assert saved.stat().st_mode & 0o077 == 0
     async with showing(ReplayedMonitor(mixed())) as screen:
         assert screen.app.theme == "nord"
