@@ -45,6 +45,7 @@ def test_installed_elsewhere_the_demo_offers_a_cleanup_and_c_carries_it_out(user
 
     screen.press("c")
     screen.wait_for("Cancelled 2", "c clean 0")
+    screen.wait_for("cancelled by scalewatch", seconds=90)
     alive = demo_processes(user)
     ended = [line for line, process in before.items() if process not in alive]
     assert sorted(re.findall(r"--name (\S+)", " ".join(ended))) == ["cut-off", "forgotten"]

@@ -1,4 +1,8 @@
+import gc
+
 import pytest
+
+from scalewatch.ui.dashboard import side_panels
 
 
 @pytest.fixture(autouse=True)
@@ -6,3 +10,12 @@ def colour_terminal(monkeypatch):
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("NO_COLOR", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def no_needless_waiting(monkeypatch):
+    monkeypatch.setattr(side_panels, "_REST_SECONDS", 0.001)
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)  # as the command does
+    yield
+    gc.set_threshold(*usual)
