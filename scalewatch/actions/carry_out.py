@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from scalewatch.actions import recheck, release, unattended
 from scalewatch.actions.run import Run
@@ -27,12 +28,14 @@ def carry_out(
     began_at = time.time()
     run = Run(monitor, plan, progress)
     progress(f"Rechecking {plural(len(plan.steps), 'job')}")
-    # One action at a time, so that a second pane's recheck sees what the first has done.
-    with monitor.folder.locked("action", _ANOTHER_ACTION_SECONDS):
-        try:
-            _act(run)
-        except Exception as error:
-            run.ledger.fail_with(error, run.ledger.unsettled())
+    try:
+        if plan.action == "release":
+            _release(run)
+        else:
+            with _alone(run):
+                _cancel(run)
+    except Exception as error:
+        run.ledger.fail_with(error, run.ledger.unsettled())
 
     run.log.ends(run.ledger.outcome())
     run.ledger.note(run.log.problem)
@@ -44,11 +47,21 @@ def carry_out(
     return outcome
 
 
-def _act(run: Run) -> None:
+def _alone(run: Run) -> AbstractContextManager[None]:
+    """One action at a time, so that a second pane's recheck sees what the first has done."""
+    return run.monitor.folder.locked("action", _ANOTHER_ACTION_SECONDS)
+
+
+def _release(run: Run) -> None:
+    with _alone(run):
+        leaving = release.let_workers_go(run)
+    if lingering := release.wait_for_ends(run, leaving):
+        with _alone(run):
+            release.cancel_if_empty(run, lingering)
+
+
+def _cancel(run: Run) -> None:
     plan = run.plan
-    if plan.action == "release":
-        release.release_jobs(run)
-        return
 
     def objection(planned: JobView, fresh: JobView) -> str:
         if plan.action == "cancel":

@@ -7,6 +7,7 @@ from scalewatch.actions.planning import plan_release
 from scalewatch.actions.release import allowances_of
 from scalewatch.actions.run import FreshJob, Run
 from scalewatch.analysis.idle import overdue
+from scalewatch.host import private
 from scalewatch.model.errors import SourceError
 from scalewatch.model.workers import Allowance, Release
 from tests.builders import NOW, Replay, job, worker
@@ -32,6 +33,19 @@ def test_a_retired_job_has_two_minutes_at_a_cost_of_a_dozen_readings(lingering, 
     assert release(lingering, "1").done == ("1",)
     assert waited == [120]
     assert lingering.batch.faults.calls["list_jobs"] <= 12
+
+
+def test_other_actions_may_run_while_a_retired_job_has_its_time(lingering, monkeypatch):
+    is_free = {}
+
+    def try_the_lock(run, seconds):
+        with private.locked(f"{run.monitor.folder.path}/action.lock", 0) as had:
+            is_free[seconds] = had
+
+    monkeypatch.setattr(Run, "pause", try_the_lock)
+    release(lingering, "1")
+    assert is_free[30]
+    assert not is_free[0.3]  # after cancelling
 
 
 def test_a_job_that_ends_in_its_own_time_is_not_cancelled(lingering):
