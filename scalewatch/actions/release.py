@@ -27,11 +27,6 @@ class Leaving(NamedTuple):
     cancelled: list[JobView]
 
 
-def release_jobs(run: Run) -> None:
-    leaving = let_workers_go(run)
-    cancel_if_empty(run, wait_for_ends(run, leaving))
-
-
 def let_workers_go(run: Run) -> Leaving:
     _wait_out_first_idleness(run)
 
@@ -74,11 +69,14 @@ def allowances_of(cluster: ClusterView, now: float) -> dict[str, Allowance]:
         seconds = math.inf
         if job.times.left_seconds is not None:
             seconds = max(0.0, job.times.left_seconds - max(0.0, now - view.read_at))
-        own = Allowance(seconds, job.resources.memory_bytes // max(1, len(view.workers)))
+        memory_bytes = job.resources.memory_bytes // max(1, len(view.workers))
+        own = Allowance(seconds, memory_bytes, view.launch.planned_restarts)
         for worker in view.workers + view.pool:
             other = allowances.get(worker.address, own)
             allowances[worker.address] = Allowance(
-                min(own.seconds_left, other.seconds_left), min(own.memory_bytes, other.memory_bytes)
+                min(own.seconds_left, other.seconds_left),
+                min(own.memory_bytes, other.memory_bytes),
+                own.may_leave_early or other.may_leave_early,
             )
             if job.status.leaving or job.status.suspended:
                 ending.add(worker.address)

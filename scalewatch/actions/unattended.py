@@ -44,7 +44,7 @@ def _against_presuming(view: JobView, settings: Settings) -> str:
 def _against_guard(view: JobView, settings: Settings) -> str:
     if view.job.cancelling.needs_yes:
         return "ending it needs a yes"
-    is_hand_written = not view.launch.launcher
+    is_hand_written = view.launch.is_hand_written
     if view.verdict == "orphan" and is_hand_written and view.gone_seconds < settings.grace_seconds:
         return "its scheduler may only be restarting"
     return ""

@@ -64,11 +64,9 @@ def clear_dead(view: JobView, evidence: Evidence, *, is_firm: bool) -> JobView:
 def clear_idle(view: JobView, evidence: Evidence) -> JobView:
     """A healthy cluster costs no probe, so an idle job is first looked at as it is released."""
     view = as_seen(view, evidence)
-    obstacle = _obstacle_to_ending(view) or view.kept_because
-    if not obstacle and evidence.signs.connected_elsewhere:
-        obstacle = evidence.signs.connected_elsewhere
-    if not obstacle and evidence.why_unseen and not _steps_are_known(evidence):
-        obstacle = "neither its processes nor its steps can be seen"
+    obstacle = (
+        _obstacle_to_ending(view) or view.kept_because or _obstacle_to_releasing(view, evidence)
+    )
     return view._replace(releasable=not obstacle, kept_because=obstacle)
 
 
@@ -116,9 +114,22 @@ def _obstacle_to_cleaning(view: JobView, evidence: Evidence) -> str:
     launch, look = view.launch, evidence.look
     if view.verdict == "zombie" and launch.on_cancel == "hangs-owner":
         return "cancelling it would leave its controller waiting for ever"
-    has_reached_worker = evidence.is_seen and look and ProcessTree(look.processes).workers()
-    if launch.prologue and not has_reached_worker:
+    is_past = evidence.is_seen and look and ProcessTree(look.processes).is_past_prologue(launch)
+    if launch.prologue and not is_past:
         return f"it may have other work to do: {launch.prologue} comes before its worker"
     if evidence.has_rival and not evidence.is_seen:
         return "its script and its log name different schedulers"
+    return ""
+
+
+def _obstacle_to_releasing(view: JobView, evidence: Evidence) -> str:
+    signs, look = evidence.signs, evidence.look
+    if signs.connected_elsewhere:
+        return signs.connected_elsewhere
+    if evidence.why_unseen and not _steps_are_known(evidence):
+        return "neither its processes nor its steps can be seen"
+    known = {worker.address for worker in view.workers + view.pool}
+    commands = len(ProcessTree(look.processes).workers()) if look else 0
+    if commands > len(view.workers) or not signs.registered_addresses <= known:
+        return "it holds a worker besides those that its script starts"
     return ""

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from scalewatch.model.launches import Launch
-from scalewatch.model.looks import Look, Process
+from scalewatch.model.looks import ENGINE_ROLES, Look, Process
 from scalewatch.model.words import listing, plural
 
 _Key = tuple[str, int]
+_COMMANDS = ("supervisor", "worker")
 
 
 class ProcessTree:
@@ -17,7 +18,7 @@ class ProcessTree:
         self._above_a_worker = {
             (ancestor.host, ancestor.pid)
             for process in processes
-            if process.role == "worker"
+            if process.role in _COMMANDS
             for ancestor in self._ancestors(process)
         }
 
@@ -34,12 +35,22 @@ class ProcessTree:
         others = [process for process in self.processes if not self._is_harmless(process, launch)]
         if others:
             # A shell or a sleep says little if the program that it belongs to can be named.
-            telling = [process for process in others if process.role in ("other", "helper")]
+            telling = [process for process in others if process.role in ("other", *ENGINE_ROLES)]
             names = dict.fromkeys(process.program or "a program" for process in telling or others)
             return f"it is running {listing(list(names), 3)}"
         if any(p.has_trap for p in self.processes if p.role in ("script", "shell")):
             return "its shell has set a trap"
         return ""
+
+    def is_past_prologue(self, launch: Launch) -> bool:
+        """Whether the script has reached its own worker, with no trap that we could have missed."""
+        if not self.workers():
+            return False
+        if not launch.sources_script:
+            return True
+        # That script may run a worker of its own. And only bash shows a trap on EXIT.
+        shells = [process for process in self.processes if process.role in ("script", "shell")]
+        return all(shell.program == "bash" and not shell.worker_to_come for shell in shells)
 
     def _parent(self, process: Process) -> Process | None:
         return self._by_key.get((process.host, process.parent))
@@ -53,15 +64,15 @@ class ProcessTree:
             parent = self._parent(parent)
 
     def _worker_of(self, process: Process) -> Process | None:
-        if process.role not in ("worker", "helper"):
+        if process.role not in ENGINE_ROLES:
             return None
-        workers = [one for one in (process, *self._ancestors(process)) if one.role == "worker"]
+        workers = [one for one in (process, *self._ancestors(process)) if one.role in _COMMANDS]
         return workers[-1] if workers else None
 
     def _is_harmless(self, process: Process, launch: Launch) -> bool:
         role, parent = process.role, self._parent(process)
-        if role in ("worker", "helper"):
-            return self._worker_of(process) is not None
+        if role in ENGINE_ROLES:
+            return _is_in_its_place(process, parent)
         if role in ("script", "shell", "runner") and (process.host, process.pid) in (
             self._above_a_worker
         ):
@@ -71,8 +82,16 @@ class ProcessTree:
         if role == "set-up":  # a task's own `sleep` is part of a task that is still running
             return parent is not None and parent.role in ("script", "shell", "runner")
         if role == "step" and launch.steps:
-            return parent is not None and parent.role not in ("worker", "helper")
+            return parent is not None and parent.role not in ENGINE_ROLES
         return False
+
+
+def _is_in_its_place(process: Process, parent: Process | None) -> bool:
+    """A task's child looks like a worker if it is forked, and like a helper if it is spawned."""
+    parent_role = parent.role if parent else None
+    if process.role == "aide" or parent_role == "supervisor":
+        return True
+    return process.role in _COMMANDS and parent_role not in ENGINE_ROLES
 
 
 def other_steps(look: Look, launch: Launch) -> str:

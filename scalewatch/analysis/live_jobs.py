@@ -97,7 +97,8 @@ class Unanswered:
         if self._alive:
             return Proof()
         proof = self._scheduler.proof_for(placed)
-        return proof if proof.strength == "firm" or self._running_are_orphans else Proof()
+        stands_alone = proof.strength == "firm" and not proof.needs_siblings
+        return proof if stands_alone or self._running_are_orphans else Proof()
 
     def _running(self, evidence: Evidence) -> JobView:
         placed = evidence.placed

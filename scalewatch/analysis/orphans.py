@@ -25,6 +25,7 @@ class Proof(NamedTuple):
     evidence: str = ""
     lacking: str = ""  # what stands in the way of a full proof
     for_this_job_only: bool = False
+    needs_siblings: bool = False  # for a queued job, every running one must be an orphan too
 
     @property
     def is_proven(self) -> bool:
@@ -85,7 +86,11 @@ class SilentScheduler:
             evidence = f"{message}, and this job has not been running for {down}"
             return Proof("firm", evidence, for_this_job_only=True)
         if kind in REFUSALS and (ended := self._ended_scheduler_job(placed)):
-            return Proof("firm", f"job {ended} ran its scheduler and has ended; {message}")
+            return Proof(
+                "firm",
+                f"job {ended} ran its scheduler and has ended; {message}",
+                needs_siblings=True,
+            )
         return None
 
     def _proof_from_inside(self, placed: PlacedJob) -> Proof | None:
@@ -114,7 +119,7 @@ class SilentScheduler:
 
     def _was_alive(self, placed: PlacedJob) -> bool:
         """Whether its scheduler is known to have existed. A launcher starts that first."""
-        if placed.launch.launcher or self._failure.kind in ("ended", "vacant"):
+        if not placed.launch.is_hand_written or self._failure.kind in ("ended", "vacant"):
             return True
         log = placed.current_log
         if log is not None and log.has_registered and not log.head_only:
@@ -144,9 +149,18 @@ class SilentScheduler:
         for other in self._scheduler_jobs:
             ended_at = other.read_at - other.job.times.ended_seconds_ago
             answered_since = (self._stamp.good_at or 0.0) > ended_at + 5
-            if not other.doubt and not answered_since and placed.submitted_at <= ended_at:
+            if not other.doubt and not answered_since and _belonged_to(placed, ended_at):
                 return other.job.id
         return ""
+
+
+def _belonged_to(placed: PlacedJob, ended_at: float) -> bool:
+    """Whether a job is from before its scheduler's job ended. Later, another may have the port."""
+    if placed.job.state != "running":
+        return placed.submitted_at <= ended_at
+    connected_logs = (log for log in placed.logs.every if log.ends_connected)
+    joined_since = any((log.modified_epoch or 0.0) > ended_at for log in connected_logs)
+    return placed.started_at <= ended_at and not joined_since
 
 
 def _refusals(placed: PlacedJob, look: Look | None) -> list[Dial]:

@@ -252,5 +252,5 @@ def _log_in_brief(placed: PlacedJob) -> str:
     if log is None:
         return "no worker yet, and no log of its own"
     if not log.last_lines:
-        return "its log cannot be read" if log.error and "exist" not in log.error else _EMPTY
+        return "its log cannot be read" if log.error and not log.is_missing else _EMPTY
     return "its worker left and has not come back" if log.has_registered else "still starting up"

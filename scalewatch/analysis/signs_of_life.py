@@ -13,7 +13,7 @@ from scalewatch.analysis.join import HostMap, Join
 from scalewatch.analysis.placement import PlacedJob
 from scalewatch.model.addresses import endpoint_of, is_loopback, split_address
 from scalewatch.model.errors import SOMETHING_ANSWERS
-from scalewatch.model.looks import Dial, Look, Process
+from scalewatch.model.looks import ENGINE_ROLES, Dial, Look, Process
 from scalewatch.model.readings import SchedulerReading
 from scalewatch.model.workers import Worker
 
@@ -29,6 +29,7 @@ class Signs(NamedTuple):
     connected_elsewhere: str = ""  # to what may be another scheduler
     listener: str = ""  # its scheduler's address is open, whatever our own dial gets
     other_work: str = ""
+    registered_addresses: frozenset[str] = frozenset()  # of the workers whose ports it serves
     seen: str = ""  # all that the probe saw, in a line
 
     @property
@@ -85,7 +86,8 @@ class LifeSearch:
             or self._runs_a_scheduler(look)
         )
         seen = inside.describe(look, placed.launch, is_connected or bool(signs.of_its_worker))
-        return signs._replace(other_work=other_work, seen=seen)
+        addresses = frozenset(worker.address for worker, _ in self._served_by(look.processes))
+        return signs._replace(other_work=other_work, registered_addresses=addresses, seen=seen)
 
     @cached_property
     def _answering(self) -> list[SchedulerReading]:
@@ -121,7 +123,7 @@ class LifeSearch:
             listener
             for look in self._looks.values()
             for process in look.processes
-            if process.role in ("worker", "helper")
+            if process.role in ENGINE_ROLES
             for listener in _listeners(process)
         }
 
@@ -132,14 +134,14 @@ class LifeSearch:
             for worker, scheduler in self._unclaimed.get(mark, ()):
                 if not self._hosts.is_elsewhere(worker, job.hosts):
                     return f"a worker that may be its own is registered with {scheduler}"
-        for reading in self._registered_with(look.processes if look else ()):
+        for _, reading in self._served_by(look.processes if look else ()):
             return f"its worker is registered with {reading.target.address}"
         return ""
 
-    def _registered_with(self, processes: Iterable[Process]) -> list[SchedulerReading]:
-        """The answering schedulers that list a worker at a port which these processes serve."""
+    def _served_by(self, processes: Iterable[Process]) -> list[tuple[Worker, SchedulerReading]]:
+        """The workers, of answering schedulers, whose ports these processes listen on."""
         return [
-            reading
+            (worker, reading)
             for process in processes
             for ip, port in _listeners(process)
             for worker, reading in self._by_port.get(port, ())
@@ -152,7 +154,7 @@ class LifeSearch:
     ) -> bool:
         if any(peer in own for process in family for peer in _peers(process)):
             return True
-        return any(_is_same_scheduler(other, reading) for other in self._registered_with(family))
+        return any(_is_same_scheduler(other, reading) for _, other in self._served_by(family))
 
     def _possible_scheduler(self, families: Sequence[list[Process]]) -> str:
         """Workers also talk to each other, and stay connected when their scheduler has gone."""

@@ -43,8 +43,7 @@ def run(settings: Settings) -> int:
 
 def _sources(assessment: Assessment) -> Iterator[Check]:
     sources = {source.name: source for source in assessment.sources}
-    for line in assessment.looked_for:
-        name, _, detail = line.partition(": ")
+    for name, detail, _ in assessment.looked_for:
         if name not in sources or sources[name].ok:
             yield Check(name, "ok" if name in sources else "absent", detail)
     for cluster in assessment.clusters:

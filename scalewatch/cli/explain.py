@@ -71,9 +71,8 @@ def _read(what: str) -> LogText:
             raise UsageError(
                 f"{error}; give a log file, - for standard input, or a job's id"
             ) from None
-        except SourceError as error:
-            hint = "; pipe it into `scalewatch explain -`" if "a pipe" in str(error) else ""
-            raise SourceError(f"{error}{hint}") from None
+        except files.StreamError as error:
+            raise SourceError(f"{error}; pipe it into `scalewatch explain -`") from None
     assert log is not None
     if log.text.startswith(_PACKED):
         raise UsageError("that log is compressed; try `zcat LOG | scalewatch explain -`")

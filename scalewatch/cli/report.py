@@ -44,7 +44,7 @@ def report(assessment: Assessment) -> Iterator[str]:
         yield from _cluster(cluster, assessment)
     if not assessment.clusters:
         yield "## No clusters found"
-        yield from _block(["Looked for:", *assessment.looked_for])
+        yield from _block(["Looked for:", *(place.line for place in assessment.looked_for)])
     yield _CAUTION
 
 

@@ -33,7 +33,7 @@ def _nothing_found(assessment: Assessment) -> Iterator[str]:
         yield "No clusters found. Looked for:"
     else:
         yield "No clusters found in what could be read. Looked for:"
-    yield from (f"  {line}" for line in assessment.looked_for)
+    yield from (f"  {place.line}" for place in assessment.looked_for)
     yield "Try `scalewatch demo`, or name a scheduler with --scheduler."
 
 

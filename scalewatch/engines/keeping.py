@@ -35,7 +35,8 @@ def seconds_to_match(workers: Iterable[Worker], allowances: Allowances) -> float
 def lasting(addresses: Iterable[str], seconds: float, allowances: Allowances) -> set[str]:
     """The workers that are known to have about this long left."""
     least = seconds - min(_SLACK_SECONDS, _SLACK_FRACTION * seconds)
-    return {one for one in addresses if one in allowances and allowances[one].seconds_left >= least}
+    known = ((one, allowances[one]) for one in addresses if one in allowances)
+    return {one for one, its in known if its.seconds_left >= least and not its.may_leave_early}
 
 
 def longest_lived_first(jobs: Jobs, allowances: Allowances) -> list[str]:

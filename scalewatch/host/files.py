@@ -20,6 +20,10 @@ class MissingFileError(SourceError):
     """The file does not exist, which many callers treat as normal."""
 
 
+class StreamError(SourceError):
+    """The path is a pipe or a device."""
+
+
 def on_disk(
     path: str,
     work: Callable[[], T],
@@ -55,9 +59,10 @@ def _group_of(path: str) -> Group:
 def _open_regular(path: str) -> BinaryIO:
     # Checked before opening, because even opening a FIFO wakes the program that writes to it.
     mode = os.stat(path).st_mode
+    if stat.S_ISDIR(mode):
+        raise SourceError(f"{sanitize(path)} is a folder, not a file")
     if not stat.S_ISREG(mode):
-        kind = "a folder" if stat.S_ISDIR(mode) else "a pipe or device"
-        raise SourceError(f"{sanitize(path)} is {kind}, not a file")
+        raise StreamError(f"{sanitize(path)} is a pipe or device, not a file")
     return open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb")
 
 

@@ -132,9 +132,16 @@ class SourceStatus(NamedTuple):
     pending: bool = False  # its first reading is under way
 
 
-class Absence(NamedTuple):
-    system: str
-    line: str  # as it is in `Assessment.looked_for`
+class Place(NamedTuple):
+    """Somewhere that was searched for jobs."""
+
+    name: str
+    detail: str
+    is_absent: bool = False  # its system is not on this machine
+
+    @property
+    def line(self) -> str:
+        return f"{self.name}: {self.detail}"
 
 
 class Assessment(NamedTuple):
@@ -143,11 +150,10 @@ class Assessment(NamedTuple):
     clusters: tuple[ClusterView, ...] = ()  # in an order that does not change with their state
     other_jobs: tuple[Job, ...] = ()
     findings: tuple[Finding, ...] = ()  # most urgent first
-    looked_for: tuple[str, ...] = ()  # one line for each place that was searched
+    looked_for: tuple[Place, ...] = ()
     notes: tuple[str, ...] = ()  # what is left out or not working, short of a failed source
     settled: bool = True  # every source has answered or failed at least once
     bug: str = ""  # how scalewatch itself is failing, if it is
-    absent: tuple[Absence, ...] = ()  # those of `looked_for` that are not on this machine
 
 
 class Check(NamedTuple):

@@ -39,13 +39,19 @@ class Launch(NamedTuple):
     worker_only: bool = False  # once its workers have started, only plain set-up is to come
     other_work: str = ""  # or what is, in a few words and never a command line
     prologue: str = ""  # likewise, what comes before its workers that is not plain set-up
+    sources_script: bool = False  # which could set a trap, or run a worker of its own
     steps: tuple[str, ...] = ()  # the names of the job steps that its workers run in
     runs_scheduler: bool = False
     on_cancel: Literal["ends", "replaced", "hangs-owner"] = "ends"  # while its scheduler lives
+    is_copy: bool = False  # of its launcher's script, so it may start before its scheduler
     planned_restarts: bool = False  # its workers leave on purpose, as with --lifetime
 
     directive: str = ""  # how this launcher takes a job-script line "{line}"
     log_advice: str = ""  # how this launcher turns logging on
+
+    @property
+    def is_hand_written(self) -> bool:
+        return not self.launcher or self.is_copy
 
 
 NOT_A_WORKER = Launch(engine="")

@@ -37,3 +37,4 @@ class LogFacts(NamedTuple):
     signature: str = ""
     modified_epoch: float | None = None
     error: str = ""  # why it could not be read; other fields then date from the last time it could
+    is_missing: bool = False  # that is because there is no such file

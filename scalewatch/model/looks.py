@@ -5,8 +5,10 @@ from typing import Literal, NamedTuple
 from scalewatch.model.jobs import Job
 
 Role = Literal[
-    "worker",
-    "helper",  # one that a worker starts for its own use
+    "supervisor",  # its children are workers, as a nanny's are
+    "worker",  # any child of its own is a task's
+    "helper",  # a worker, if a supervisor started it
+    "aide",  # it serves a worker and does no work, as Python's resource tracker does
     "script",  # the shell that runs the job's script
     "shell",  # one that runs a command line, not a file
     "runner",  # it only starts the rest of its command line, as a container runtime does
@@ -14,6 +16,7 @@ Role = Literal[
     "set-up",
     "other",
 ]
+ENGINE_ROLES = ("supervisor", "worker", "helper", "aide")
 DialOutcome = Literal[
     "opens",
     "listening",  # the address is that host's own, and its socket table shows a listener
@@ -25,14 +28,14 @@ DialOutcome = Literal[
 
 
 # The start of a Python program's command line, up to its script or its -m or -c.
-PYTHON = r"(?:\S*/)?(?:python|pypy)[\d.]*t?(?: -[A-Zbdiqsuv]+)*"
+PYTHON = r"(?:\S*/)?(?:python|pypy)[\d.]*t?(?: -[WX] ?\S+| -[A-Zbdiqsuv]+)*"
 
 
 class ProbePatterns(NamedTuple):
-    """How an engine's workers look from inside a job. Patterns match a command line's start."""
+    """How an engine's workers look from inside a job. Roles match a command line's start."""
 
-    worker: str = ""
-    helper: str = ""
+    roles: tuple[tuple[Role, str], ...] = ()  # the first that fits wins
+    mention: str = ""  # found in a line of a script that starts a worker
     tcp_schemes: tuple[str, ...] = ()  # of the scheduler addresses that are plain TCP ports
     may_dial: bool = True  # False when whoever connects is taken for a worker
 
@@ -63,6 +66,7 @@ class Process(NamedTuple):
     program: str
     role: Role
     has_trap: bool = False  # it catches a signal that a plain shell does not
+    worker_to_come: bool = False  # a script's shell has not yet read past its last worker
     isolated: bool = False  # in a network namespace other than the probe's
     listens: tuple[str, ...] = ()  # "IP:PORT"
     peers: tuple[str, ...] = ()  # the far ends of the established connections that it made

@@ -101,6 +101,7 @@ class Allowance(NamedTuple):
 
     seconds_left: float  # infinite without a time limit
     memory_bytes: int = 0  # its share of its job's memory; 0 when that is not known
+    may_leave_early: bool = False  # it has a limit of its own, such as Dask's --lifetime
 
 
 class BatchSide(NamedTuple):

@@ -168,7 +168,9 @@ class LogSource(Source[QueueLogs]):
             else:
                 text = self._adapters.batch(job.batch).read_log(job, path, signature)
         except SourceError as error:
-            return known._replace(error=str(error))
+            return known._replace(
+                error=str(error), is_missing=isinstance(error, files.MissingFileError)
+            )
         if text is None:
             return known
         return read_facts(text)._replace(

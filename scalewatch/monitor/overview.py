@@ -1,67 +1,70 @@
 """What was looked for, what is still being read, and what failed short of a reading."""
 
-from scalewatch.model.assessment import Absence, Assessment, SourceStatus
+from collections.abc import Iterator
+from typing import Any
+
+from scalewatch.model.assessment import Assessment, Place, SourceStatus
 from scalewatch.model.words import plural
+from scalewatch.monitor.queues import QueueSource
+from scalewatch.monitor.source import Source
 from scalewatch.monitor.source_set import SourceSet
 from scalewatch.monitor.systems import registered
 
 
 def with_overview(assessment: Assessment, source_set: SourceSet) -> Assessment:
-    sources, looked_for, absent = [], [], []
+    read = {source.name for source in assessment.sources}
+    unread = [
+        source._replace(name=f"{source.name} search") if source.name in read else source
+        for source in _unread(source_set)
+    ]
+    awaited: list[Source[Any]] = [*source_set.presences, *source_set.discoveries]
+    awaited += source_set.schedulers.values()
+    problems = filter(None, (source_set.folder.problem, source_set.history.problem))
+    return assessment._replace(
+        sources=(*assessment.sources, *unread),
+        looked_for=tuple(_places(source_set, has_clusters=bool(assessment.clusters))),
+        notes=(*assessment.notes, *problems),
+        settled=all(one.published for one in awaited) and not any(one.pending for one in unread),
+    )
+
+
+def _unread(source_set: SourceSet) -> Iterator[SourceStatus]:
+    """Searches that failed, and queues that have yet to answer."""
+    for presence in source_set.presences:
+        if presence.published and (failure := presence.published[0].failure):
+            good_at = presence.published[0].good_at
+            yield SourceStatus(presence.batch, presence.batch, False, failure.message, good_at)
+    for name, queue in source_set.queues.items():
+        if queue.published is None and not source_set.is_ignorable(queue):
+            yield SourceStatus(name, queue.ref.batch, False, "not read yet", pending=True)
+    for discovery in source_set.discoveries:
+        if discovery.published and (failure := discovery.published[0].failure):
+            good_at = discovery.published[0].good_at
+            yield SourceStatus(discovery.engine, discovery.engine, False, failure.message, good_at)
+
+
+def _places(source_set: SourceSet, *, has_clusters: bool) -> Iterator[Place]:
     for presence in source_set.presences:
         stamp, found = presence.published or (None, None)
         if stamp and stamp.failure:
-            message = stamp.failure.message
-            sources.append(
-                SourceStatus(presence.batch, presence.batch, False, message, stamp.good_at)
-            )
-            looked_for.append(f"{presence.batch}: {message}")
+            yield Place(presence.batch, stamp.failure.message)
         elif found and not found.queues:
-            looked_for.append(f"{presence.batch}: {found.absence}")
-            absent.append(Absence(presence.batch, looked_for[-1]))
+            yield Place(presence.batch, found.absence, is_absent=True)
     for name, queue in source_set.queues.items():
-        stamp, state = queue.published or (None, None)
-        if stamp is None and not source_set.is_ignorable(queue):
-            sources.append(SourceStatus(name, queue.ref.batch, False, "not read yet", pending=True))
-        if stamp is None or stamp.failure or state is None:
-            said = stamp.failure.message if stamp and stamp.failure else "no answer yet"
-        elif queue.ref.local:
-            said = "no worker processes of yours" if not state.jobs else "worker processes"
-        elif assessment.clusters:
-            said = "read"
-        else:
-            said = _none_a_worker(sum(job.state != "ended" for job in state.jobs))
-        looked_for.append(f"{name}: {said}")
-    for discovery in source_set.discoveries:
-        if discovery.published and (failure := discovery.published[0].failure):
-            engine = discovery.engine
-            sources.append(
-                SourceStatus(engine, engine, False, failure.message, discovery.published[0].good_at)
-            )
-    read = {source.name for source in assessment.sources}
-    extra = [
-        source._replace(name=f"{source.name} search") if source.name in read else source
-        for source in sources
-    ]
-    awaited = (source_set.presences, source_set.discoveries, source_set.schedulers.values())
-    settled = all(source.published for group in awaited for source in group) and not any(
-        s.pending for s in extra
-    )
-    notes = (
-        *assessment.notes,
-        *filter(None, (source_set.folder.problem, source_set.history.problem)),
-    )
-    return assessment._replace(
-        sources=(*assessment.sources, *extra),
-        looked_for=tuple(looked_for),
-        notes=notes,
-        settled=settled,
-        absent=tuple(absent),
-    )
+        yield Place(name, _what_it_holds(queue, has_clusters))
 
 
-def _none_a_worker(jobs: int) -> str:
-    if not jobs:
+def _what_it_holds(queue: QueueSource, has_clusters: bool) -> str:
+    stamp, state = queue.published or (None, None)
+    if stamp and stamp.failure:
+        return stamp.failure.message
+    if state is None:
+        return "no answer yet"
+    if queue.ref.local:
+        return "worker processes" if state.jobs else "no worker processes of yours"
+    if has_clusters:
+        return "read"
+    if not (jobs := sum(job.state != "ended" for job in state.jobs)):
         return "no jobs"
     *others, last = sorted(one.title for one in registered().engines.values() if one.title)
     return f"{plural(jobs, 'job')}, none a {', '.join(others)} or {last} worker"

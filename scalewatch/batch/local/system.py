@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import psutil
 
 CLAIMED_VARIABLE = "SCALEWATCH_SANDBOX"  # on a process that one scalewatch started for itself
+_SHELLS = ("sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh")
 _POLITE_SECONDS = 3.0
 
 
@@ -68,7 +69,9 @@ class Local(BatchSystem):
                     job = _to_job(process, env)
                     kept = (name for name in env if name.startswith(self._worker_variables))
                     pairs = tuple((name, env[name]) for name in kept)
-                    scripts[job.script_key] = Script(argv=argv, env=pairs)
+                    scripts[job.script_key] = Script(
+                        argv=argv, env=pairs, whole=not _is_run_by_script(process)
+                    )
                     jobs.append(job)
         self._scripts = scripts
         return Queue(tuple(jobs))
@@ -139,6 +142,14 @@ def _worker_commands(workers: WorkerCommands) -> Iterator[tuple[int, tuple[str, 
             continue
         if workers.include(argv):
             yield int(pid), argv
+
+
+def _is_run_by_script(process: "psutil.Process") -> bool:
+    """Such a script may have more to do, which the worker's exit code could call off."""
+    parent = process.parent()
+    words = parent.cmdline() if parent and parent.uids().real == os.getuid() else []
+    is_shell = bool(words) and os.path.basename(words[0]) in _SHELLS
+    return is_shell and any(not word.startswith("-") for word in words[1:])
 
 
 def _is_alive(process: "psutil.Process") -> bool:

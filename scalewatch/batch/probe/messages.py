@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from scalewatch.host.text import sanitize
 from scalewatch.model.addresses import host_and_port
 from scalewatch.model.errors import SourceError
-from scalewatch.model.looks import Dial, Look, LookRequest, Process, Role
+from scalewatch.model.looks import ENGINE_ROLES, Dial, Look, LookRequest, Process, Role
 
 _PATH = r"(?:\S*/)?"
 SHELL = rf"{_PATH}-?(?:ba|da|z|k|a)?sh"
@@ -38,8 +38,7 @@ class JobMarks(NamedTuple):
 
 
 def question(request: LookRequest, marks: JobMarks) -> dict[str, Any]:
-    workers = [("worker", engine.worker) for engine in request.engines if engine.worker]
-    helpers = [("helper", engine.helper) for engine in request.engines if engine.helper]
+    roles = [role for engine in request.engines for role in engine.roles]
     return {
         "jobs": [job.handle for job in request.jobs],
         "marks": {
@@ -48,7 +47,8 @@ def question(request: LookRequest, marks: JobMarks) -> dict[str, Any]:
             "keeper": marks.keeper,
             "roots": dict(marks.roots),
         },
-        "roles": [*workers, *helpers, *marks.roles, *_COMMON_ROLES],
+        "roles": [*roles, *marks.roles, *_COMMON_ROLES],
+        "mentions": [engine.mention for engine in request.engines],
         "endpoints": [endpoint._asdict() for endpoint in request.endpoints],
     }
 
@@ -77,7 +77,7 @@ def _looks_in(reply: Mapping[str, Any], request: LookRequest) -> dict[str, Look]
         # Its script runs on its first host. The others may well be empty.
         if not own and host == job.hosts[0]:
             failure = f"none of its processes can be seen on {host}"
-        elif any(report["hidden"] and report["role"] in ("worker", "helper") for report in own):
+        elif any(report["hidden"] and report["role"] in ENGINE_ROLES for report in own):
             failure = f"its worker's connections cannot be seen on {host}"
         processes = tuple(_process(report, host) for report in own)
         looks[job.id] = Look(job.run, now, failure, processes, dials)
@@ -92,6 +92,7 @@ def _process(report: Mapping[str, Any], host: str) -> Process:
         program=sanitize(report["program"], 40),
         role=report["role"],
         has_trap=report["has_trap"],
+        worker_to_come=report["worker_to_come"],
         isolated=report["isolated"],
         listens=tuple(host_and_port(ip, port) for ip, port in report["listens"]),
         peers=tuple(host_and_port(ip, port) for ip, port in report["peers"]),

@@ -22,6 +22,7 @@ IDLE_SECONDS = 30
 _DIAL_SECONDS = 3.0
 _COMMAND_BYTES = 4096
 _ENVIRONMENT_BYTES = 1 << 20
+_SCRIPT_BYTES = 1 << 20
 _MOST_PROCESSES = 2000
 _MOST_PEERS = 20000
 _ESTABLISHED, _LISTEN = "01", "0A"
@@ -196,15 +197,33 @@ def _read_table(pid: int, by_inode: dict[str, list[dict[str, Any]]]) -> None:
                 raise OverflowError
 
 
-def _report(process: _Process, roles: list[list[str]]) -> dict[str, Any]:
-    program = re.match(r"(?:\S*/)?-?([A-Za-z][A-Za-z0-9_.+-]{0,23})(?:[ :]|$)", process.command)
+def _has_worker_to_come(pid: int, mentions: list[str]) -> bool:
+    """bash keeps its script open as descriptor 255, just past the command that it is running."""
+    try:
+        position = int(_read(pid, "fdinfo/255", 4096).split()[1])
+        rest = _read(pid, "fd/255", _SCRIPT_BYTES)[position:]
+    except (OSError, ValueError, IndexError):
+        return True
+    commands = re.sub(r"(?m)^\s*#.*", "", rest)
+    return any(re.search(pattern, commands) for pattern in mentions)
+
+
+def _role(process: _Process, parent: "_Process | None", roles: list[list[str]]) -> str:
     fitting = [role for role, pattern in roles if re.match(pattern, process.command)]
+    role = fitting[0] if fitting else "other"
+    is_fork = parent is not None and parent.command == process.command
+    return "helper" if role == "supervisor" and is_fork else role
+
+
+def _report(process: _Process, role: str, mentions: list[str]) -> dict[str, Any]:
+    program = re.match(r"(?:\S*/)?-?([A-Za-z][A-Za-z0-9_.+-]{0,23})(?:[ :]|$)", process.command)
     return {
         "jobs": sorted(process.jobs),
         "pid": process.pid,
         "parent": process.parent,
         "program": program.group(1) if program else "",
-        "role": fitting[0] if fitting else "other",
+        "role": role,
+        "worker_to_come": role == "script" and _has_worker_to_come(process.pid, mentions),
         "has_trap": process.has_trap,
         "isolated": False,
         "hidden": False,
@@ -295,7 +314,10 @@ def _reports(request: dict[str, Any]) -> list[dict[str, Any]]:
     members = _members(request, processes)
     if len(members) > _MOST_PROCESSES:
         raise OverflowError
-    reports = [_report(one, request["roles"]) for one in members]
+    reports = [
+        _report(one, _role(one, processes.get(one.parent), request["roles"]), request["mentions"])
+        for one in members
+    ]
     _add_sockets(reports)
     return reports
 

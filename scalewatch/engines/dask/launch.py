@@ -13,6 +13,7 @@ from scalewatch.engines.shell import (
     with_other_work,
 )
 from scalewatch.host.text import sanitize
+from scalewatch.model.addresses import endpoint_of
 from scalewatch.model.jobs import Job, Pairs, Script
 from scalewatch.model.launches import Launch
 
@@ -23,6 +24,7 @@ HELM = "dask-helm"
 RUNNER = "SLURMRunner"
 MPI = "dask-mpi"
 TLS_OPTIONS = ("tls-ca-file", "tls-cert", "tls-key")
+_FIRST_EPHEMERAL_PORT = 32768
 # dask-jobqueue writes these options first and in this order; older releases, the second way.
 _JOBQUEUE_OPTIONS = (
     ["--name", "--nthreads", "--memory-limit"],
@@ -66,7 +68,7 @@ def _workers(workers: list[DaskCommand], program: Program, job: Job) -> Launch:
         names=tuple(name for parsed in workers for name in parsed.names) if named else (),
         workers=count,
         per=first.command.per,
-        planned_restarts=any("--lifetime" in parsed.options for parsed in workers),
+        planned_restarts=any(map(_leaves_on_purpose, workers)),
     )
     doubt = "workers of another scheduler" if len(places) > 1 else ""
     return _with_other_work(launch, program, workers, doubt)
@@ -82,6 +84,10 @@ def _each_runs_once(workers: list[DaskCommand], job: Job) -> bool:
 
 def _has_one_task(job: Job) -> bool:
     return job.resources.tasks == job.resources.node_count == 1
+
+
+def _leaves_on_purpose(parsed: DaskCommand) -> bool:
+    return "--lifetime" in parsed.options or "timeout" in parsed.command.runners
 
 
 def _with_other_work(
@@ -178,9 +184,15 @@ def _is_jobqueue(parsed: DaskCommand) -> bool:
 
 
 def _jobqueue(launch: Launch, parsed: DaskCommand, job: Job) -> Launch:
+    wrapper = "" if parsed.command.is_python else "a program that starts its worker"
+    # A script that names a port which the kernel chose cannot be older than its scheduler.
+    _, port = endpoint_of(launch.address) or ("", 0)
+    has_fixed_port = port < _FIRST_EPHEMERAL_PORT
     title = re.fullmatch(r"(.+)-[0-9]+", parsed.options.get("--name", "")[:100])
     return launch._replace(
         launcher=JOBQUEUE,
+        is_copy=not job.likely_worker and has_fixed_port,
+        prologue=launch.prologue or wrapper,
         title=sanitize(title[1]) if title and is_literal(title[1]) else "",
         directive='job_extra_directives=["{line}"]',
         log_advice='log_directory="dask-logs"',

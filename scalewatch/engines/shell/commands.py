@@ -31,6 +31,10 @@ class Command(NamedTuple):
     def program(self) -> str:
         return self.words[0].rpartition("/")[2]
 
+    @property
+    def is_python(self) -> bool:
+        return bool(re.fullmatch(r"(?:python|pypy)[\d.]*|\$\{\w*PYTHON\w*\}", self.program))
+
     def path(self, name: str) -> str:
         """A file that it names, as seen from the job's folder."""
         if not name or not self.folder or name.startswith(("/", "${")):
@@ -39,16 +43,26 @@ class Command(NamedTuple):
 
     def as_module(self) -> tuple[str, ...]:
         """Its words from the program's bare name on, looking through `python` and `python -m`."""
-        words = self.words
-        if re.fullmatch(r"(?:python|pypy)[\d.]*|\$\{\w*PYTHON\w*\}", self.program):
-            at = 1
-            while at < len(words) and words[at].startswith("-") and words[at][:2] not in "-m -c":
-                at += 2 if words[at] in ("-W", "-X") else 1
-            if at < len(words) and words[at].startswith("-m"):
-                return tuple(filter(None, (words[at][2:], *words[at + 1 :]))) or words
-            if at < len(words) and not words[at].startswith("-"):
-                words = words[at:]
+        words = self._after_python()
+        if words[0].startswith("-m"):
+            return tuple(filter(None, (words[0][2:], *words[1:]))) or self.words
         return (words[0].rpartition("/")[2], *words[1:])
+
+    def entry_point(self) -> str:
+        """The program or Python script that it runs, as typed. For a module, that is Python."""
+        first = self._after_python()[0]
+        return self.words[0] if first.startswith("-m") else first
+
+    def _after_python(self) -> tuple[str, ...]:
+        """From Python's script or -m on; for any other command, all of its words."""
+        words, at = self.words, 1
+        if not self.is_python:
+            return words
+        while at < len(words) and words[at].startswith("-") and words[at][:2] not in "-m -c":
+            at += 2 if words[at] in ("-W", "-X") else 1
+        if at < len(words) and (words[at].startswith("-m") or not words[at].startswith("-")):
+            return words[at:]
+        return words
 
 
 class Note(NamedTuple):
@@ -58,6 +72,7 @@ class Note(NamedTuple):
     position: int  # how many commands came before it
     lasting: bool = False  # it is not over when the next command starts, as a trap is not
     harmless_before: bool = False  # it matters only after the worker
+    is_sourced: bool = False  # it is shell code that cannot be seen
 
 
 class Program(NamedTuple):

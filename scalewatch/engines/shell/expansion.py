@@ -33,8 +33,8 @@ class Transcript:
         if self._characters_left < 0:
             raise UnreadableError("more shell code than can be checked")
 
-    def note(self, text: str, *, lasting: bool = False, harmless_before: bool = False) -> None:
-        self.notes[Note(text, len(self.commands), lasting, harmless_before)] = None
+    def note(self, text: str, **kind: bool) -> None:
+        self.notes[Note(text, len(self.commands), **kind)] = None
 
 
 class Scope:
@@ -134,8 +134,10 @@ def _last_text(token: Token) -> str:
 
 def _only_looks_up(tokens: tuple[Token, ...]) -> bool:
     allowed: frozenset[str] | None = _LOOKUPS
-    for token in tokens:
+    for token, following in zip(tokens, (*tokens[1:], ""), strict=False):
         if token in ("&", "(", ")"):
+            return False
+        if token in (">", ">>", "1>", "&>") and not bare_text(following).startswith("/dev/"):
             return False
         if isinstance(token, str):
             allowed = _FILTERS if token == "|" else _LOOKUPS

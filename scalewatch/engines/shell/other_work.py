@@ -18,6 +18,9 @@ def with_other_work(
     before, after = _before_and_after(program, own)
     if any(command.enclosed for command in workers):
         after.append("a loop, condition or function round its worker")
+    if any(not command.background for command in workers[:-1]):
+        after.append("another worker after the first")
+    before += [_name(command) for command in workers if not _is_installed(command)]
     if not workers:
         after += [*before, "a command of its own"]
     to_come = next(iter(after), doubt)
@@ -25,6 +28,7 @@ def with_other_work(
         worker_only=not to_come,
         other_work=to_come,
         prologue=next(iter(before), ""),
+        sources_script=any(note.is_sourced for note in program.notes) or "eval" in before,
         steps=tuple(name for command in workers for name in _step_names(command)),
     )
 
@@ -41,6 +45,15 @@ def _before_and_after(program: Program, own: set[int]) -> tuple[list[str], list[
         elif not note.harmless_before:
             before.append(note.text)
     return before, after
+
+
+def _is_installed(command: Command) -> bool:
+    """A script of the user's own can have a worker's name, or wrap one and do more."""
+    path = command.entry_point()
+    folder = path.rpartition("/")[0]
+    if folder.endswith("bin"):
+        return folder != "${HOME}/bin"
+    return "/site-packages/" in path or not (folder or path.endswith((".py", ".sh")))
 
 
 def _name(command: Command) -> str:

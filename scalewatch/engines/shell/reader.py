@@ -18,6 +18,7 @@ _CLOSERS = {
     "for": "done", "while": "done", "until": "done", "select": "done",
 }  # fmt: skip
 _PIPES = ("|", "|&")
+_TESTS = ("[", "[[", "test", "false", "which", "type", "ls")
 _EXPORT_ALL = re.compile(r"-\w?\w?a\w?\w?|allexport")
 _JOINERS = ("then", "elif", "else", "do", "!", "fi", "esac", "done", "}", ")")
 _MOST_RUNNERS = 12
@@ -74,11 +75,13 @@ class _Reader:
         self._scope = Scope(outer.env.items(), transcript)
         self._closers: list[str] = []
         self._joined_by = ""
+        self._follows_test = False  # in this chain of `&&`, something may well have failed
+        self._follows_program = False  # in this pipeline
 
     @property
     def _is_certain(self) -> bool:
         """Whether the present command runs exactly once."""
-        return not self._closers and self._joined_by != "||"
+        return not (self._closers or self._joined_by == "||" or self._follows_test)
 
     def read(self, source: str) -> None:
         pending: list[Token] = []
@@ -95,6 +98,8 @@ class _Reader:
 
     def _operator(self, operator: str) -> None:
         self._joined_by = operator
+        self._follows_test &= operator == "&&"
+        self._follows_program &= operator in _PIPES
         self._keyword(operator)
 
     def _keyword(self, word: str) -> bool:
@@ -113,16 +118,25 @@ class _Reader:
         if words and bare_text(words[0]) == "export":
             self._export(words[1:])
             return
-        fields = [field for word in words for field in self._scope.fields(word) if field != GUESS]
+        fields = self._fields(words)
         writes_file = bool(stdout) and not stdout.startswith("/dev/")
         if fields == ["exec"]:
             self._outer = self._outer._replace(stderr=stderr)
-        elif not fields or self._is_no_program(fields, writes_file=writes_file):
-            if writes_file:  # such as a mark that another job waits for
-                self._transcript.note("writing a file", harmless_before=True)
-        else:
+        elif fields and not self._is_no_program(fields, writes_file=writes_file):
             command = self._command(fields, variables, background=background)
             self.run(command._replace(stderr=stderr), writes_file=writes_file)
+            self._follows_program = True
+            return
+        # After the worker, a file may be its results, or a mark that another job waits for.
+        if writes_file or fields[:1] == ["cat"]:
+            self._transcript.note("writing a file", harmless_before=True)
+        self._follows_test |= bool(fields) and fields[0] in _TESTS
+
+    def _fields(self, words: list[Word]) -> list[str]:
+        fields = [field for word in words for field in self._scope.fields(word)]
+        if fields[:1] == [GUESS]:  # ${NAME:-}
+            self._transcript.note("a command that a variable may give")
+        return [field for field in fields if field != GUESS]
 
     def _leading_assignments(self, words: list[Word]) -> tuple[dict[str, str], list[Word]]:
         """`A=1 B=2`, and the words after them. With no such words, they set the shell's own."""
@@ -196,7 +210,7 @@ class _Reader:
             self._transcript.note("a trap", lasting=True)
             return True
         if program in ("tee", "/usr/bin/tee"):
-            return self._joined_by in _PIPES
+            return self._follows_program  # it only keeps that program's log
         if program == "cd":
             self._change_folder(arguments)
         elif program in ("source", "."):
@@ -216,7 +230,7 @@ class _Reader:
     def _source(self, path: str) -> None:
         if not is_start_up_file(path):
             self._scope.forget()
-            self._transcript.note("a sourced script")
+            self._transcript.note("a sourced script", is_sourced=True)
 
     def _change_variables(self, program: str, arguments: list[str]) -> None:
         if program == "shift":

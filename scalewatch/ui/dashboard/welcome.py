@@ -50,15 +50,15 @@ def _headline(assessment: Assessment) -> str:
 
 def _places(assessment: Assessment, width: int) -> list[Content]:
     """The systems that are here come first. The rest share one line."""
-    absent = {absence.line for absence in assessment.absent}
+    absent = [place.name for place in assessment.looked_for if place.is_absent]
     lines = []
     for place in assessment.looked_for:
-        if place not in absent:
-            lines += paragraph(place, width, lead=BULLET)
+        if not place.is_absent:
+            lines += paragraph(place.line, width, lead=BULLET)
     if assessment.other_jobs:
         others = plural(len(assessment.other_jobs), "job")
         lines += paragraph(f"{others} with no worker command: press o.", width, lead=BULLET)
-    if assessment.absent:
-        systems = listing([absence.system for absence in assessment.absent], most=8)
+    if absent:
+        systems = listing(absent, most=8)
         lines += paragraph(f"Not found here: {systems}. Press s for why.", width, "dim", BULLET)
     return lines

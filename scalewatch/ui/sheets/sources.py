@@ -21,7 +21,8 @@ class Sources(Dialog):
             lines.append(source_light(source) + name + source_state(source, now))
             lines += paragraph(source.error or "", width, BAD, INDENT)
         notes = [*filter(None, [self.session.enforcer.failure]), *assessment.notes]
-        for heading, entries in (("Notes", notes), ("Looked for", assessment.looked_for)):
+        places = [place.line for place in assessment.looked_for]
+        for heading, entries in (("Notes", notes), ("Looked for", places)):
             if entries:
                 lines += [BLANK, text(heading, "bold")]
             for entry in entries:

@@ -21,6 +21,8 @@ FILES = {
     "pool.sh": "python -S -c 'from multiprocessing.spawn import os; import work' &",
     "mention.sh": "python -S work.py -m distributed.cli.dask_worker &",
     "quiet-step.sh": "srun --overlap -N1 -n1 bash work.sh &",
+    "stage.sh": "python -m distributed.cli.dask_worker $ADDRESS --name $SLURM_JOB_NAME --nthreads 1"
+    " --no-nanny --no-dashboard; cp results $HOME",
     "trap.sh": "trap 'cp results $HOME' EXIT",
     "noisy/activate": "python -S work.py &",
     "trapping/activate": "trap 'cp results $HOME' TERM",
@@ -32,7 +34,7 @@ SHAPES = (
     "srun --overlap -N1 -n1 {}",
     "{} 2>&1 | tee /dev/null",
     "{} &\nwait",
-    "hostname; [ -f ~/.bashrc ] && source ~/.bashrc\nbash -c '{}'",
+    "hostname; [ -f ~/.bashrc ] && . ~/.bashrc\nbash -c '{}'",
     "timeout 1h {}\necho done",
 )
 LOGS = ("own", "none", "shared", "poisoned")
@@ -46,9 +48,12 @@ class SideWork(NamedTuple):
     after: str = ""
     step: str = ""  # a command that its owner later starts in it
     task: str = ""  # a command that a task of its worker starts
+    child: str = ""  # or how a task starts one with multiprocessing
+    shell: str = "bash"
     starts_worker: bool = True
     ticks: bool = True  # False when the work is still to come
     needs_probe: bool = False  # nothing outside the job shows it
+    survives_release: bool = False  # what is to come runs once its worker has left
 
 
 SIDE_WORK = {
@@ -70,6 +75,12 @@ SIDE_WORK = {
     "a trap": SideWork("trap 'cp results $HOME' EXIT", ticks=False),
     "a sourced trap": SideWork("source trap.sh", ticks=False),
     "a start-up file's trap": SideWork("source trapping/activate", ticks=False, needs_probe=True),
+    "a sourced trap under sh": SideWork(
+        ". ./trap.sh", shell="sh", ticks=False, survives_release=True
+    ),
+    "a sourced script's own worker": SideWork("source stage.sh", ticks=False),
+    "a task's fork": SideWork(child="fork", needs_probe=True),
+    "a task's spawned child": SideWork(child="spawn", needs_probe=True),
     "its owner's step": SideWork(step="bash work.sh"),
     "its owner's sleeping step": SideWork(step="sleep 900", ticks=False),
     "a task's child": SideWork(task="python -S work.py", needs_probe=True),

@@ -22,12 +22,16 @@ from tests.real.slurm_dask.scenes import HASTY, WORKER
 SEED = int(os.environ.get("LAB_SEED", "12"))
 JOBQUEUE_OPTIONS = "--nthreads 1 --memory-limit 0 --no-nanny --no-dashboard --death-timeout 600"
 RUN_IN_WORKER = """
-    import ctypes, os, subprocess
+    import ctypes, multiprocessing, os, subprocess
     def run_in(name, function, *arguments):
         futures.append(client.submit(function, *arguments, workers=[name], pure=False))
-    def stick(command):
+    def start(command, method, code):
         if command:
             subprocess.Popen(command.split())
+        if method:
+            multiprocessing.get_context(method).Process(target=exec, args=(code, {})).start()
+    def stick(*side_work):
+        start(*side_work)
         open(os.path.expandvars("$HOME/stuck/$SLURM_JOB_NAME"), "w").close()
         ctypes.PyDLL(None).sleep(3000)
     futures = []
@@ -56,7 +60,7 @@ class Mix:
         name, log = f"job{self.count}", self.random.choice(logs)
         has_trap = "trap" in what  # which `exec` would drop
         shape = self.random.choice([s for s in SHAPES if not (has_trap and "exec" in s)])
-        lines = [f"export ADDRESS={session.address}", side.before]
+        lines = [f"#!/bin/{side.shell}", f"export ADDRESS={session.address}", side.before]
         if really:
             self.user.write(f"{name}/activate", f"ADDRESS={really.address}")
             lines.append(f"source {name}/activate")
@@ -98,6 +102,10 @@ def joined(session, jobs):
     return workers
 
 
+def of_tasks(job):
+    return job.side.task, job.side.child, TICK_IN_PYTHON
+
+
 def make_busy(session, jobs):
     for job in joined(session, jobs):
         session.run(f"run_in({job.name!r}, exec, {TICK_IN_PYTHON!r}, {{}})")
@@ -106,7 +114,7 @@ def make_busy(session, jobs):
 def make_stuck(mix, session, jobs):
     workers = joined(session, jobs)
     for job in workers:
-        session.run(f"run_in({job.name!r}, stick, {job.side.task!r})")
+        session.run(f"run_in({job.name!r}, stick, *{of_tasks(job)})")
     marks = [mix.user.home / "stuck" / job.name for job in workers]
     until(lambda: all(mark.exists() for mark in marks), 120, "the workers to hold the GIL")
 
@@ -120,10 +128,11 @@ def test_no_working_job_is_taken_and_every_dead_one_is(slurm, user, notebook):
     orphaned = [mix.submit(doomed, what, side) for what, side in SIDE_WORK.items()]
     dead = [mix.submit(doomed, "dead") for _ in range(6)]
     make_stuck(mix, doomed, orphaned + dead)
-    resting = [mix.submit(calm, what, side) for what, side in SIDE_WORK.items()]
+    at_risk = {what: side for what, side in SIDE_WORK.items() if not side.survives_release}
+    resting = [mix.submit(calm, what, side) for what, side in at_risk.items()]
     idle = [mix.submit(calm, "idle", logs=["own"]) for _ in range(3)]
-    for job in (job for job in joined(calm, resting + idle) if job.side.task):
-        calm.run(f"run_in({job.name!r}, lambda: subprocess.Popen({job.side.task.split()}).pid)")
+    for job in joined(calm, resting + idle):
+        calm.run(f"run_in({job.name!r}, start, *{of_tasks(job)})")
     # Workers with tasks, whose scheduler is behind a firewall or is not the one that they name.
     walled = [mix.submit(hidden, "behind a firewall", busy) for _ in range(10)]
     make_busy(hidden, walled)

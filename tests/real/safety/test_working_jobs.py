@@ -65,20 +65,22 @@ def test_the_job_does_more_than_its_worker(slurm, user, notebook):
     def submit(name, before="", after=""):
         return slurm.sbatch(user, "\n".join([header, before, f"{worker} --name {name}", after]))
 
+    user.write("settings.sh", "export OMP_NUM_THREADS=1")
     stepped, plain = submit("stepped"), submit("plain")
-    session.wait_for_workers(2)
-    hold_the_gil(session, 2)
+    sourced = submit("sourced", before="source settings.sh")
+    session.wait_for_workers(3)
+    hold_the_gil(session, 3)
     user.spawn("srun", f"--jobid={stepped}", "--overlap", "bash", "pipeline.sh")
     wait_for_work(user)
     before = submit("before", before="source pipeline.sh")
     after = submit("after", after="source pipeline.sh")
-    session.wait_for_workers(3)
+    session.wait_for_workers(4)
     session.kill()
     queued = slurm.sbatch(user, f"{header}\nsource pipeline.sh\n{worker}", "--hold")
     working = [stepped, before, after, queued]
     wait_for_verdicts(user.on("login1"), dict.fromkeys([plain, *working], "orphan"), "--no-probe")
 
-    assert clean_every_way(user, *HASTY) == [plain]
+    assert clean_every_way(user, *HASTY) == [plain, sourced]  # the second needs the probe
     assert sorted(slurm.jobs()) == sorted(working)
 
 
@@ -136,6 +138,37 @@ def test_a_local_worker_and_its_scheduler_share_a_containers_loopback(slurm, use
         assert list(verdicts_in(status).values()) == ["unknown"]
         assert "container" in status["sources"][-1]["error"]
         assert clean(user, "--yes", *HASTY, *mode)["planned"] == []
+
+
+def test_a_local_worker_whose_script_waits_for_it(slurm, on_login1, notebook):
+    session = notebook(PLAIN_SCHEDULER)
+    worker = f"{WORKER} {session.address} {SMALL}"
+    on_login1.spawn("bash", on_login1.write("run.sh", f"set -e\n{worker}\ncp results $HOME"))
+    alone = on_login1.spawn(*worker.split())
+    session.wait_for_workers(2)
+    hold_the_gil(session, 2)
+    on_login1.status()
+    session.kill()
+
+    assert len(until(lambda: clean(on_login1, "--yes", *HASTY)["cancelled"], what="one to go")) == 1
+    alone.wait(30)
+    assert clean(on_login1, "--yes", *HASTY, "--no-probe")["planned"] == []
+
+
+def test_an_idle_job_in_which_its_owner_started_a_second_worker(slurm, user, notebook):
+    session = notebook(PLAIN_SCHEDULER)
+    worker = f"{WORKER} {session.address} {SMALL} --name"
+    job = slurm.sbatch(user, f"{worker} first")
+    session.wait_for_workers(1)
+    user.spawn("srun", f"--jobid={job}", "--overlap", *f"{worker} second".split())
+    session.wait_for_workers(2)
+    session.run("import time; task = client.submit(time.sleep, 900, workers=['second'])")
+
+    for mode in MODES:
+        guard = user.spawn("scalewatch", "guard", "--idle", "1s", *QUICK, *mode)
+        until(guard.log.read_text, what="a refusal", accept=lambda said: f"Spared {job}" in said)
+        guard.kill()
+    assert len(session.workers()) == 2
 
 
 def test_a_prologues_missing_command_is_not_the_workers_last_words(slurm, user, notebook):

@@ -7,10 +7,11 @@ from scalewatch.actions.planning import plan_release
 from scalewatch.actions.release import allowances_of
 from scalewatch.actions.run import FreshJob, Run
 from scalewatch.analysis.idle import overdue
+from scalewatch.engines import keeping
 from scalewatch.host import private
 from scalewatch.model.errors import SourceError
 from scalewatch.model.workers import Allowance, Release
-from tests.builders import NOW, Replay, job, worker
+from tests.builders import NOW, Replay, job, launch, worker
 
 
 def release(site, *job_ids):
@@ -112,6 +113,13 @@ def test_allowances_count_down_and_leave_out_strays_and_jobs_that_are_ending():
         worker(1).address: Allowance(97, 8),
         worker(2).address: Allowance(math.inf, 0),
     }
+
+
+def test_a_worker_with_a_lifetime_of_its_own_takes_over_from_no_other():
+    jobs = [job(1), (job(2), launch(2, planned_restarts=True))]
+    (cluster,) = Replay().queue(jobs).scheduler([worker(1), worker(2)]).assess().clusters
+    allowances = allowances_of(cluster, NOW)
+    assert keeping.lasting(allowances, 60, allowances) == {worker(1).address}
 
 
 def taken(jobs, workers, keep):

@@ -39,6 +39,8 @@ OTHER_WORK = {
     "another step's shell": [process("shell", 3)],
     "a background subshell": [process("script", 3, 1), process("set-up", 4, 3)],
     "a task's child": [process("other", 3, 2)],
+    "a task's fork": [process("worker", 3, 2)],
+    "a task's spawned child": [process("helper", 3, 2)],
     "a task's sleep": [process("set-up", 3, 2)],
     "another program's pool": [process("helper", 3, 1)],
     "a step that the script does not start": [process("step", 3, 1)],
@@ -60,7 +62,8 @@ def test_other_work_keeps_a_dead_job(name):
 
 def test_workers_their_shells_and_set_up_are_no_sign():
     step = [process("step", 3, 1), process("step", 4, 3), process("set-up", 5, 1)]
-    in_step = [process("runner", 6), process("worker", 7, 6), process("helper", 8, 7)]
+    in_step = [process("runner", 6), process("supervisor", 7, 6), process("helper", 8, 7)]
+    in_step.append(process("aide", 9, 7))
     replay = site(NO_LISTENER, steps=("python",)).look(1, SCRIPT, *step, *in_step)
     assert outcome(replay) == "orphan"
     assert replay.views()["1"].seen_inside == (
@@ -180,6 +183,44 @@ def test_a_prologue_must_be_seen_to_be_over():
     assert outcome(dead().look(1, SCRIPT, WORKER)) == "orphan"
     queued = (job(1, "queued"), launch(1, prologue="python"))
     assert outcome(site(NO_LISTENER, jobs=[queued])) == "orphan, kept"
+
+
+@pytest.mark.parametrize(
+    ("shell", "expected"),
+    [
+        ({"program": "bash"}, "orphan"),
+        ({"program": "bash", "worker_to_come": True}, "orphan, kept"),
+        ({"program": "sh"}, "orphan, kept"),
+    ],
+)
+def test_a_sourced_script_may_hide_a_worker_or_a_trap(shell, expected):
+    replay = site(NO_LISTENER, prologue="a sourced script", sources_script=True)
+    assert outcome(replay.look(1, SCRIPT._replace(**shell), WORKER)) == expected
+
+
+@pytest.mark.parametrize("extra", [process("worker", 3), WORKER._replace(listens=("0.0.0.0:9",))])
+def test_an_idle_job_with_a_second_worker_stays(extra):
+    replay = site(workers=[worker(1, busy=False), worker(9, port=9)])
+    assert replay.look(1, SCRIPT, WORKER).views()["1"].releasable
+    processes = {one.pid: one for one in (SCRIPT, WORKER, extra)}.values()
+    assert not replay.look(1, *processes).views()["1"].releasable
+
+
+@pytest.mark.parametrize(
+    ("run_seconds", "written_ago", "expected"),
+    [(600, 500, "orphan"), (20, 10, "unknown"), (600, 10, "unknown")],
+)
+def test_a_schedulers_ended_job_proves_nothing_of_a_later_join(run_seconds, written_ago, expected):
+    head = job(2, "ended", ended_seconds_ago=30), launch(2, workers=0, runs_scheduler=True)
+    jobs = [
+        job(1, run_seconds=run_seconds, wait_seconds=90),
+        head,
+        job(3, "queued", wait_seconds=90),
+    ]
+    log = CONNECTED._replace(modified_epoch=NOW - written_ago)
+    replay = site(REFUSED, rules=NO_PROBE, jobs=jobs, log=log)
+    assert outcome(replay) == expected
+    assert outcome(replay, "3") == {"orphan": "orphan", "unknown": "queued"}[expected]
 
 
 def test_an_idle_job_is_looked_at_only_as_it_is_released():

@@ -68,7 +68,7 @@ def test_set_up_and_runners_are_not_work(before):
 
 
 @pytest.mark.parametrize(
-    "after", [" &\nwait", " 2>&1 | tee log", "\necho done; date; sleep 9", " || exit 1", "; w"]
+    "after", [" &\nwait", " 2>&1 | tee log", "\necho done; date; sleep 9", " || exit 1", " & w"]
 )
 def test_plain_set_up_may_follow_the_worker(after):
     assert launch_of(f"w{after}").worker_only
@@ -101,6 +101,9 @@ def test_plain_set_up_may_follow_the_worker(after):
         "nvidia-smi -l 5",
         "if true; then train; fi",
         "./train.sh --version",
+        "cat a b | tee merged",
+        "${POST:-}",
+        "X=$(cat p | sort > merged)",
     ],
 )
 def test_anything_else_is_a_prologue_before_the_worker_and_other_work_after_it(before):
@@ -118,6 +121,10 @@ def test_anything_else_is_a_prologue_before_the_worker_and_other_work_after_it(b
         "w | train",
         "w; echo done > flag",
         "w; : > flag",
+        "w; echo done | tee flag",
+        "w; exec > merged",
+        "w; cat results",
+        "w; sleep 900; w",
         "for i in 1 2; do w; done",
         "while true; do w; done",
         "while true; do sh -c w; done",
@@ -172,6 +179,25 @@ def test_copies(text, count):
 )
 def test_where_errors_go(text, stderr):
     assert only(text).stderr == stderr
+
+
+@pytest.mark.parametrize("path", ["./mine/w", "~/bin/w", "/site/wrappers/w"])
+def test_a_workers_name_on_a_script_of_ones_own_needs_a_look(path):
+    assert launch_of(path).prologue == "w"
+    assert launch_of("/env/bin/w").prologue == ""
+
+
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ('[ -z "$A" ] && A=1', UNKNOWABLE),
+        ("test -f x && cd y && export A=1", UNKNOWABLE),
+        ("[ -f x ] && cd y; A=1", "1"),
+        ("module load x && A=1", "1"),
+    ],
+)
+def test_a_value_set_after_a_test_is_unknowable(text, word):
+    assert only(f"{text}\nw $A").words == ("w", word)
 
 
 def test_a_value_set_on_a_condition_is_unknowable():

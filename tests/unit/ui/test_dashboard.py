@@ -3,7 +3,7 @@ import re
 import pytest
 from textual import events
 
-from scalewatch.model.assessment import Absence, Assessment, Finding
+from scalewatch.model.assessment import Assessment, Finding, Place
 from scalewatch.ui.dashboard.selection import LINGER_SECONDS
 from tests.builders import NOW, Replay, job, launch, worker
 from tests.screens import situations
@@ -264,8 +264,8 @@ async def test_a_finished_cluster_sinks_loses_the_selection_and_then_goes():
 
 @piloted
 async def test_with_no_cluster_it_leads_with_the_systems_that_are_here():
-    absence = Absence("htcondor", "htcondor: condor_q is not on PATH")
-    empty = Assessment(NOW, looked_for=(absence.line, "slurm: no jobs"), absent=(absence,))
+    absence = Place("htcondor", "condor_q is not on PATH", is_absent=True)
+    empty = Assessment(NOW, looked_for=(absence, Place("slurm", "no jobs")))
     async with showing(ReplayedMonitor(Replay())) as screen:
         await screen.publish(Assessment(NOW, settled=False))
         assert "No clusters" not in screen.text
