@@ -85,12 +85,19 @@ def dial(target: Target, relay: Relay | None) -> Connection:
     try:
         context = tls.context_for(target.options)
     except SourceError as error:
-        # A cluster deletes its certificates as it closes, and whether it is gone still matters.
-        if relay is None and (gone := absence(host, port)):
-            raise gone from None
-        raise SourceError(f"{where} cannot be read: {error}", "tls") from None
+        raise _without_certificates(f"{where} cannot be read: {error}", host, port, relay) from None
     secured = tls.secure(_stream(host, port, relay), context, where, _CONNECT_SECONDS)
     return Connection(secured, where, _CONNECT_SECONDS)
+
+
+def _without_certificates(why: str, host: str, port: int, relay: Relay | None) -> SourceError:
+    """A cluster deletes its certificates as it closes, and whether it is gone still matters."""
+    if relay is not None:
+        return SourceError(why, "tls")
+    if network.is_this_machine(host):
+        return network.missing_listener(host, port) or SourceError(why, "tls")
+    # A bare dial would print a failed handshake in the user's notebook, so the probe must tell.
+    return SourceError(why)
 
 
 def _stream(host: str, port: int, relay: Relay | None) -> socket.socket:
