@@ -27,8 +27,11 @@ def label(words: str, style: str = "dim") -> Content:
 
 def evidence_lines(view: JobView, now: float, width: int) -> list[Content]:
     word = state_word(view)
-    verdict = label(f"{word} (presumed)" if view.presumed else word, STATE_STYLES[word])
-    lines = paragraph(why_now(view, now), width, "bold", verdict) or [verdict]
+    verdict = label(word, STATE_STYLES[word])
+    lines = []
+    if view.presumed:
+        lines, verdict = [text(f"{word} (presumed)", STATE_STYLES[word])], label("")
+    lines += paragraph(why_now(view, now), width, "bold", verdict) or [verdict]
     for heading, entries, style in _sections(view, now):
         for number, entry in enumerate(filter(None, entries)):
             lines += paragraph(entry, width, style, label("" if number else heading))

@@ -11,7 +11,7 @@ from scalewatch.model.sentences import jobs_figure, workers_figure
 from scalewatch.ui.charts import jobs_bar, slim, workers_bar
 from scalewatch.ui.dashboard.cluster_panel import state_counts
 from scalewatch.ui.dashboard.selection import Selection, is_finished, name_of
-from scalewatch.ui.text import BLANK, text
+from scalewatch.ui.text import BLANK, keep_end, text
 from scalewatch.ui.theme import ALARM, ASIDE, KEY, STATE_STYLES
 from scalewatch.ui.widgets.panel import set_titles
 from scalewatch.ui.widgets.table import Column, Table
@@ -62,7 +62,7 @@ COLUMNS: tuple[Column[ClusterRow], ...] = (
     Column("workers bar", lambda row: _bar(row, workers_bar), from_width=96),
     Column("workers", lambda row: _figure(row, "workers", workers_figure(row.cluster))),
     Column("worst", _worst),
-    Column("address", _address, from_width=60),
+    Column("address", _address, from_width=60, fit=keep_end),
 )
 
 

@@ -20,6 +20,7 @@ class _Choices(NamedTuple):
     only: frozenset[str] | None
     order: Order
     unfolded: bool
+    never_folded: frozenset[str]
 
 
 def is_ordinary_end(view: JobView) -> bool:
@@ -69,15 +70,15 @@ class JobRows:
     def is_filtered(self) -> bool:
         return bool(self.filter) or self.only is not None
 
-    def update(self, cluster: ClusterView) -> None:
-        choices = _Choices(self.filter, self.only, self.order, self.unfolded)
+    def update(self, cluster: ClusterView, never_folded: frozenset[str]) -> None:
+        choices = _Choices(self.filter, self.only, self.order, self.unfolded, never_folded)
         if cluster.jobs is self._jobs and choices == self._applied:
             return
         was_on_fold = self.is_on_fold and self.cursor > 0 and choices == self._applied
         if cluster.jobs is self._jobs and self._only_narrows(choices):
             self.views = self._matching(self.views)
         else:
-            self.views = self._sorted(self._matching(self._arranged(cluster)))
+            self.views = self._sorted(self._matching(self._arranged(cluster, never_folded)))
         self._jobs, self._applied = cluster.jobs, choices
         self.cursor = max(0, min(self.cursor, self.count - 1))
         if was_on_fold and self.folded:
@@ -93,13 +94,15 @@ class JobRows:
             return False
         return choices == before._replace(filter=choices.filter)
 
-    def _arranged(self, cluster: ClusterView) -> Sequence[JobView]:
+    def _arranged(self, cluster: ClusterView, never_folded: frozenset[str]) -> Sequence[JobView]:
         """Leaving jobs sink to just above the ended ones, and ordinary ends fold into one row."""
         first_ended = len(cluster.jobs) - len(cluster.ended)
         present, ended = cluster.jobs[:first_ended], cluster.jobs[first_ended:]
         if leaving := leaving_jobs(cluster):
             present = (*(view for view in present if not view.awaiting_queue), *leaving)
-        notable = tuple(view for view in ended if not is_ordinary_end(view))
+        notable = tuple(
+            view for view in ended if view.job.id in never_folded or not is_ordinary_end(view)
+        )
         self.folded = len(ended) - len(notable)
         if self.folded < 2 or self.unfolded or self.is_filtered:
             self.folded = 0

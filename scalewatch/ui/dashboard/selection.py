@@ -41,7 +41,9 @@ class Selection:
             self.rows = JobRows(self.rows.filter, self.rows.order)
         self.cluster = cluster
         if cluster:
-            self.rows.update(cluster)
+            # An end that a finding speaks of is not an ordinary one.
+            findings = self.findings_of(cluster) if cluster.ended else []
+            self.rows.update(cluster, frozenset().union(*(one.jobs for one in findings)))
 
     def choose(self, cluster_id: str) -> None:
         self._chosen = cluster_id

@@ -148,7 +148,11 @@ class Table(ScrollView, Generic[Row], can_focus=False, inherit_bindings=False):
         indexes = range(top, min(self.row_count(), top + self.page_rows))
         rows = [self.row(index) for index in indexes]
         cells = [{} if isinstance(row, Content) else self._measured_cells(row) for row in rows]
-        layout = [(column, self._width_of(column)) for column in self.shown_columns()]
+        layout, room = [], width - _MARGIN
+        for column in self.shown_columns():
+            if room > 0:
+                layout.append((column, min(room, self._width_of(column))))
+            room -= self._width_of(column) + _GAP
 
         def line(mark: Content, row_cells: dict[str, Content]) -> Content:
             parts: list[Content | str] = [mark or " "]

@@ -25,9 +25,9 @@ def test_three_clusters_with_the_same_names_and_a_dead_notebook(slurm, user, not
     seen = {}
     for _ in range(3):
         unseen = "".join(f"(?!{address})" for address in seen)
-        opened = re.compile(rf"{unseen}(tcp://\S+) .* of 3.*\n.*Jobs running.*\n(.*)")
+        opened = re.compile(rf"\d/3 .*{unseen}(tcp://\S+) .*\n.*Jobs running(.*)")
         address, gauges = opened.search(screen.wait_for(opened)).groups()
-        seen[address] = re.sub(r"[^\w+]+", " ", gauges).strip()
+        seen[address] = " ".join(gauges.replace("Workers registered", "").strip("│").split())
         screen.press("Tab")
     assert seen == {
         pair.address: "2 2 of 2",

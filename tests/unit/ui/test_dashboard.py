@@ -204,6 +204,9 @@ async def test_ordinary_ends_fold_into_one_row_and_leaving_jobs_stay_calm():
         assert "3 jobs scaled down or finished" in screen.text
         assert "1 leaving" in screen.text
         assert "unknown" not in screen.text
+        finding = Finding("kind", monitor.assessment.clusters[0].id, ("5",), "It is odd.", "", {})
+        await screen.publish(monitor.assessment._replace(findings=(finding,)))
+        assert sorted(listed(screen)[2:]) == ["5", "8", "9", "▸"]
         await screen.press("end", "enter")
         assert len(listed(screen)) == 7
 
@@ -237,6 +240,9 @@ async def test_many_clusters_get_a_line_each_and_the_troubled_one_opens():
         assert screen.text.count("Jobs running") == 1
         assert screen.words.count("jobs 1 workers 1 of 1 1 working") == 2
         assert screen.cursor_row.split()[:2] == ["1", "late"]
+        await screen.resize(64, 24)
+        assert all(f":{port}" in screen.lines[port - 7000] for port in (7001, 7002, 7003))
+        await screen.resize(80, 24)
         await screen.press("tab")
         assert screen.cursor_row.split()[:2] == ["2", "working"]
         await screen.click("workers 0 of 1")
