@@ -49,8 +49,9 @@ class ProcessTree:
         if not launch.sources_script:
             return True
         # That script may run a worker of its own. And only bash shows a trap on EXIT.
+        is_own = any(set(launch.checksums) <= set(one.checksums) for one in self.processes)
         shells = [process for process in self.processes if process.role in ("script", "shell")]
-        return all(shell.program == "bash" and not shell.worker_to_come for shell in shells)
+        return is_own and all(shell.program == "bash" for shell in shells)
 
     def _parent(self, process: Process) -> Process | None:
         return self._by_key.get((process.host, process.parent))

@@ -40,6 +40,7 @@ class Launch(NamedTuple):
     other_work: str = ""  # or what is, in a few words and never a command line
     prologue: str = ""  # likewise, what comes before its workers that is not plain set-up
     sources_script: bool = False  # which could set a trap, or run a worker of its own
+    checksums: tuple[int, ...] = ()  # then, of the arguments that tell its own worker from that
     steps: tuple[str, ...] = ()  # the names of the job steps that its workers run in
     runs_scheduler: bool = False
     on_cancel: Literal["ends", "replaced", "hangs-owner"] = "ends"  # while its scheduler lives

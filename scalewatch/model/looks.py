@@ -1,5 +1,6 @@
 """What the probe is asked, and what it sees inside a running job."""
 
+import zlib
 from typing import Literal, NamedTuple
 
 from scalewatch.model.jobs import Job
@@ -31,11 +32,15 @@ DialOutcome = Literal[
 PYTHON = r"(?:\S*/)?(?:python|pypy)[\d.]*t?(?: -[WX] ?\S+| -[A-Zbdiqsuv]+)*"
 
 
+def checksum(argument: str) -> int:
+    """As the probe gives it: enough to recognise an argument, and too short to give one away."""
+    return zlib.crc32(argument.encode(errors="replace")) & 0xFFFF
+
+
 class ProbePatterns(NamedTuple):
     """How an engine's workers look from inside a job. Roles match a command line's start."""
 
     roles: tuple[tuple[Role, str], ...] = ()  # the first that fits wins
-    mention: str = ""  # found in a line of a script that starts a worker
     tcp_schemes: tuple[str, ...] = ()  # of the scheduler addresses that are plain TCP ports
     may_dial: bool = True  # False when whoever connects is taken for a worker
 
@@ -66,7 +71,7 @@ class Process(NamedTuple):
     program: str
     role: Role
     has_trap: bool = False  # it catches a signal that a plain shell does not
-    worker_to_come: bool = False  # a script's shell has not yet read past its last worker
+    checksums: tuple[int, ...] = ()  # of a worker command's arguments
     isolated: bool = False  # in a network namespace other than the probe's
     listens: tuple[str, ...] = ()  # "IP:PORT"
     peers: tuple[str, ...] = ()  # the far ends of the established connections that it made

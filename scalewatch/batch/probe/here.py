@@ -21,5 +21,5 @@ def look_here(request: LookRequest) -> dict[str, Look]:
     roots = {int(job.id) for job in request.jobs}
     for report in reply["processes"]:
         if report["pid"] in roots and report["role"] == "shell":
-            report.update(role="script", worker_to_come=True)  # its command line is the script
+            report["role"] = "script"  # its command line is the job's script
     return looks_in(reply, request)

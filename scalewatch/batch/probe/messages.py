@@ -48,7 +48,6 @@ def question(request: LookRequest, marks: JobMarks) -> dict[str, Any]:
             "roots": dict(marks.roots),
         },
         "roles": [*roles, *marks.roles, *_COMMON_ROLES],
-        "mentions": [engine.mention for engine in request.engines],
         "endpoints": [endpoint._asdict() for endpoint in request.endpoints],
     }
 
@@ -92,7 +91,7 @@ def _process(report: Mapping[str, Any], host: str) -> Process:
         program=sanitize(report["program"], 40),
         role=report["role"],
         has_trap=report["has_trap"],
-        worker_to_come=report["worker_to_come"],
+        checksums=tuple(report["checksums"]),
         isolated=report["isolated"],
         listens=tuple(host_and_port(ip, port) for ip, port in report["listens"]),
         peers=tuple(host_and_port(ip, port) for ip, port in report["peers"]),

@@ -4,6 +4,7 @@ It is sent as text, without its annotations, to whatever Python the node has. So
 standard library and the syntax of Python 2.7: no f-strings, and no unpacking in literals.
 """
 
+import binascii
 import errno
 import json
 import os
@@ -22,7 +23,6 @@ IDLE_SECONDS = 30
 _DIAL_SECONDS = 3.0
 _COMMAND_BYTES = 4096
 _ENVIRONMENT_BYTES = 1 << 20
-_SCRIPT_BYTES = 1 << 20
 _MOST_PROCESSES = 2000
 _MOST_PEERS = 20000
 _ESTABLISHED, _LISTEN = "01", "0A"
@@ -197,15 +197,9 @@ def _read_table(pid: int, by_inode: dict[str, list[dict[str, Any]]]) -> None:
                 raise OverflowError
 
 
-def _has_worker_to_come(pid: int, mentions: list[str]) -> bool:
-    """bash keeps its script open as descriptor 255, just past the command that it is running."""
-    try:
-        position = int(_read(pid, "fdinfo/255", 4096).split()[1])
-        rest = _read(pid, "fd/255", _SCRIPT_BYTES)[position:]
-    except (OSError, ValueError, IndexError):
-        return True
-    commands = re.sub(r"(?m)^\s*#.*", "", rest)
-    return any(re.search(pattern, commands) for pattern in mentions)
+def _checksums(process: _Process) -> list[int]:
+    """Enough to recognise each argument, and too short to give one away."""
+    return [binascii.crc32(word.encode("latin-1")) & 0xFFFF for word in process.command.split()]
 
 
 def _role(process: _Process, parent: "_Process | None", roles: list[list[str]]) -> str:
@@ -215,7 +209,7 @@ def _role(process: _Process, parent: "_Process | None", roles: list[list[str]]) 
     return "helper" if role == "supervisor" and is_fork else role
 
 
-def _report(process: _Process, role: str, mentions: list[str]) -> dict[str, Any]:
+def _report(process: _Process, role: str) -> dict[str, Any]:
     program = re.match(r"(?:\S*/)?-?([A-Za-z][A-Za-z0-9_.+-]{0,23})(?:[ :]|$)", process.command)
     return {
         "jobs": sorted(process.jobs),
@@ -223,7 +217,7 @@ def _report(process: _Process, role: str, mentions: list[str]) -> dict[str, Any]
         "parent": process.parent,
         "program": program.group(1) if program else "",
         "role": role,
-        "worker_to_come": role == "script" and _has_worker_to_come(process.pid, mentions),
+        "checksums": _checksums(process) if role in ("supervisor", "worker") else [],
         "has_trap": process.has_trap,
         "isolated": False,
         "hidden": False,
@@ -315,8 +309,7 @@ def _reports(request: dict[str, Any]) -> list[dict[str, Any]]:
     if len(members) > _MOST_PROCESSES:
         raise OverflowError
     reports = [
-        _report(one, _role(one, processes.get(one.parent), request["roles"]), request["mentions"])
-        for one in members
+        _report(one, _role(one, processes.get(one.parent), request["roles"])) for one in members
     ]
     _add_sockets(reports)
     return reports

@@ -13,7 +13,7 @@ NO_PYTHON = "no-python"
 _PYTHONS = (
     "/usr/bin/python3", "/usr/libexec/platform-python", "/usr/bin/python2", "/usr/bin/python",
 )  # fmt: skip
-_IMPORTS = "import errno, json, re, signal, socket, struct, threading"
+_IMPORTS = "import binascii, errno, json, re, signal, socket, struct, threading"
 _BOOT = "import json, sys; exec(json.loads(sys.stdin.readline()))"
 # -BESs: write no byte code, and import nothing of the user's. The shell stays so as to exit 0.
 _FIND_PYTHON = f"""

@@ -8,7 +8,6 @@ _R = r"(?:/bin/\w*sh )?(?:\S*/)?R(?:script)?(?: -\S+)*"
 
 PROBE_PATTERNS = ProbePatterns(
     roles=(("worker", rf"{_R} -e (?:(?:crew::)?crew_worker|mirai::daemon)\("),),
-    mention=r"crew_worker|mirai::daemon",
     tcp_schemes=tuple(SCHEMES),
     may_dial=False,
 )

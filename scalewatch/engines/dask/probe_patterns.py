@@ -19,6 +19,5 @@ PROBE_PATTERNS = ProbePatterns(
         ("helper", rf"{_MULTIPROCESSING}spawn import spawn_main"),
         ("aide", rf"{_MULTIPROCESSING}(?:resource|semaphore)_tracker "),
     ),
-    mention=r"dask(?:[-_ ]cuda)?[-_ ]worker|dask_cuda",
     tcp_schemes=("tcp", "tls"),
 )

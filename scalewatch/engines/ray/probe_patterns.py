@@ -10,6 +10,5 @@ PROBE_PATTERNS = ProbePatterns(
         ("aide", rf"{PYTHON} \S*/ray/_private/(?:log_monitor|ray_process_reaper)\.py"),
         ("helper", rf"ray::|{PYTHON} \S*/ray/(?:_private|dashboard|workers)/"),
     ),
-    mention=r"\bray\b.* start\b",
     tcp_schemes=("",),
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from scalewatch.engines.shell.commands import Command, Program
 from scalewatch.model.launches import Launch
+from scalewatch.model.looks import checksum
 
 _STEP_RUNNERS = ("srun", "mpirun", "mpiexec", "mpiexec.hydra", "orterun")
 
@@ -23,12 +24,14 @@ def with_other_work(
     before += [_name(command) for command in workers if not _is_installed(command)]
     if not workers:
         after += [*before, "a command of its own"]
+    sources_script = any(note.is_sourced for note in program.notes) or "eval" in before
     to_come = next(iter(after), doubt)
     return launch._replace(
         worker_only=not to_come,
         other_work=to_come,
         prologue=next(iter(before), ""),
-        sources_script=any(note.is_sourced for note in program.notes) or "eval" in before,
+        sources_script=sources_script,
+        checksums=_checksums(workers[0]) if sources_script and workers else (),
         steps=tuple(name for command in workers for name in _step_names(command)),
     )
 
@@ -45,6 +48,12 @@ def _before_and_after(program: Program, own: set[int]) -> tuple[list[str], list[
         elif not note.harmless_before:
             before.append(note.text)
     return before, after
+
+
+def _checksums(command: Command) -> tuple[int, ...]:
+    """Of the arguments that reach the process as they are written."""
+    words = (word for word in command.as_module()[1:] if word not in command.guessed)
+    return tuple(checksum(word) for word in words if re.fullmatch(r"[\w:/.=,+-]+", word))[:64]
 
 
 def _is_installed(command: Command) -> bool:

@@ -22,7 +22,7 @@ FILES = {
     "mention.sh": "python -S work.py -m distributed.cli.dask_worker &",
     "quiet-step.sh": "srun --overlap -N1 -n1 bash work.sh &",
     "stage.sh": "python -m distributed.cli.dask_worker $ADDRESS --name $SLURM_JOB_NAME --nthreads 1"
-    " --no-nanny --no-dashboard; cp results $HOME",
+    " --memory-limit 0 --no-nanny --no-dashboard; cp results $HOME",
     "trap.sh": "trap 'cp results $HOME' EXIT",
     "noisy/activate": "python -S work.py &",
     "trapping/activate": "trap 'cp results $HOME' TERM",

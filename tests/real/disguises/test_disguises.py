@@ -115,8 +115,11 @@ def make_stuck(mix, session, jobs):
     workers = joined(session, jobs)
     for job in workers:
         session.run(f"run_in({job.name!r}, stick, *{of_tasks(job)})")
-    marks = [mix.user.home / "stuck" / job.name for job in workers]
-    until(lambda: all(mark.exists() for mark in marks), 120, "the workers to hold the GIL")
+
+    def still_free():
+        return [job.what for job in workers if not (mix.user.home / "stuck" / job.name).exists()]
+
+    until(still_free, 120, "the workers to hold the GIL", accept=lambda free: not free)
 
 
 def test_no_working_job_is_taken_and_every_dead_one_is(slurm, user, notebook):

@@ -201,7 +201,7 @@ def test_an_old_python_sees_the_same_in_under_20_mb(user, version):
     until(server.log.read_text, what="the listener")
     endpoints = [{"host": "localhost", "port": port, "dial": True} for port in (18788, 18789)]
     marks = {"variable": "JOB", "cgroup": "", "keeper": "", "roots": {}}
-    asked = {"jobs": ["7"], "marks": marks, "roles": [], "mentions": [], "endpoints": endpoints}
+    asked = {"jobs": ["7"], "marks": marks, "roles": [], "endpoints": endpoints}
     words = shipping.command()
 
     done = user.run(

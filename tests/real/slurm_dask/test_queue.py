@@ -15,7 +15,7 @@ from tests.lab.status import clean, cluster_in, jobs_in, wait_for_status, wait_f
 from tests.lab.wait import until
 from tests.real.slurm_dask.scenes import HASTY, SMALL, WORKER
 
-NOBODY = f"tcp://{LOGIN_ADDRESS}:9"
+NOBODY = f"tcp://{LOGIN_ADDRESS}:65000"  # as high as a port that the kernel chose
 BY_JOBQUEUE = f"{WORKER} {{}} --name SLURMCluster-0 --nthreads 1 --memory-limit 1GiB --nanny"
 
 

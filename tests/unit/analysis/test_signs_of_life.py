@@ -186,16 +186,17 @@ def test_a_prologue_must_be_seen_to_be_over():
 
 
 @pytest.mark.parametrize(
-    ("shell", "expected"),
+    ("shell", "checksums", "expected"),
     [
-        ({"program": "bash"}, "orphan"),
-        ({"program": "bash", "worker_to_come": True}, "orphan, kept"),
-        ({"program": "sh"}, "orphan, kept"),
+        ("bash", (1, 2, 3), "orphan"),
+        ("bash", (1, 3), "orphan, kept"),
+        ("sh", (1, 2), "orphan, kept"),
     ],
 )
-def test_a_sourced_script_may_hide_a_worker_or_a_trap(shell, expected):
-    replay = site(NO_LISTENER, prologue="a sourced script", sources_script=True)
-    assert outcome(replay.look(1, SCRIPT._replace(**shell), WORKER)) == expected
+def test_a_sourced_script_may_hide_a_worker_or_a_trap(shell, checksums, expected):
+    replay = site(NO_LISTENER, prologue="a sourced script", sources_script=True, checksums=(1, 2))
+    processes = SCRIPT._replace(program=shell), WORKER._replace(checksums=checksums)
+    assert outcome(replay.look(1, *processes)) == expected
 
 
 @pytest.mark.parametrize("extra", [process("worker", 3), WORKER._replace(listens=("0.0.0.0:9",))])
