@@ -110,13 +110,19 @@ def _obstacle_to_ending(view: JobView) -> str:
     return view.other_work or job.cancelling.forbidden
 
 
-def _obstacle_to_cleaning(view: JobView, evidence: Evidence) -> str:
-    launch, look = view.launch, evidence.look
-    if view.verdict == "zombie" and launch.on_cancel == "hangs-owner":
-        return "cancelling it would leave its controller waiting for ever"
+def _unfinished_prologue(evidence: Evidence) -> str:
+    launch, look = evidence.placed.launch, evidence.look
     is_past = evidence.is_seen and look and ProcessTree(look.processes).is_past_prologue(launch)
     if launch.prologue and not is_past:
         return f"it may have other work to do: {launch.prologue} comes before its worker"
+    return ""
+
+
+def _obstacle_to_cleaning(view: JobView, evidence: Evidence) -> str:
+    if view.verdict == "zombie" and view.launch.on_cancel == "hangs-owner":
+        return "cancelling it would leave its controller waiting for ever"
+    if prologue := _unfinished_prologue(evidence):
+        return prologue
     if evidence.has_rival and not evidence.is_seen:
         return "its script and its log name different schedulers"
     return ""
@@ -128,6 +134,8 @@ def _obstacle_to_releasing(view: JobView, evidence: Evidence) -> str:
         return signs.connected_elsewhere
     if evidence.why_unseen and not _steps_are_known(evidence):
         return "neither its processes nor its steps can be seen"
+    if evidence.is_seen and (prologue := _unfinished_prologue(evidence)):
+        return prologue
     known = {worker.address for worker in view.workers + view.pool}
     commands = len(ProcessTree(look.processes).workers()) if look else 0
     if commands > len(view.workers) or not signs.registered_addresses <= known:

@@ -194,9 +194,12 @@ def test_a_prologue_must_be_seen_to_be_over():
     ],
 )
 def test_a_sourced_script_may_hide_a_worker_or_a_trap(shell, checksums, expected):
-    replay = site(NO_LISTENER, prologue="a sourced script", sources_script=True, checksums=(1, 2))
+    script = {"prologue": "a sourced script", "sources_script": True, "checksums": (1, 2)}
+    replay = site(NO_LISTENER, **script)
     processes = SCRIPT._replace(program=shell), WORKER._replace(checksums=checksums)
     assert outcome(replay.look(1, *processes)) == expected
+    idle = site(workers=[worker(1, busy=False)], **script).look(1, *processes)
+    assert idle.views()["1"].releasable == (expected == "orphan")
 
 
 @pytest.mark.parametrize("extra", [process("worker", 3), WORKER._replace(listens=("0.0.0.0:9",))])
