@@ -42,10 +42,9 @@ def memory_size(size_bytes: int) -> str:
     return f"{size_bytes / 2**30:,.1f}".removesuffix(".0") + " GiB"
 
 
-def clock_time(epoch: float, now: float | None = None) -> str:
-    """10:42. Given `now`, a time on another day has its date: 3 Jan 10:42, 3 Jan 2031 10:42."""
-    moment = time.localtime(epoch)
-    today = moment if now is None else time.localtime(now)
+def clock_time(epoch: float, now: float) -> str:
+    """10:42. A time on another day has its date: 3 Jan 10:42, 3 Jan 2031 10:42."""
+    moment, today = time.localtime(epoch), time.localtime(now)
     if moment.tm_year != today.tm_year:
         return time.strftime(f"{moment.tm_mday} %b %Y %H:%M", moment)
     if moment.tm_yday != today.tm_yday:

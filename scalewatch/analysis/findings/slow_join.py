@@ -81,7 +81,8 @@ def _rate(gap_seconds: float) -> str:
 
 def _finding(cluster: ClusterView, late: Sequence[JobView], gap: float, now: float) -> Finding:
     wait = gap * len(late)
-    when = f"by {clock_time(now + wait + 59)}" if wait < 43200 else f"about {long_duration(wait)}"
+    done_at = clock_time(now + wait + 59, now)
+    when = f"by {done_at}" if wait < 43200 else f"about {long_duration(wait)}"
     if len(late) == 1:
         summary = f"1 is late but others are still arriving, about {_rate(gap)}; all in {when}."
     else:
