@@ -66,7 +66,7 @@ def plan_release(monitor: Monitor, job_ids: Collection[str], idle_seconds: float
 def _release_note(view: JobView, now: float) -> str:
     idle_for = max(0.0, now - (view.idle_since or now))
     parts = [f"idle for {long_duration(idle_for)}"]
-    if holds := [worker.holds for worker in view.workers if worker.holds]:
+    if holds := holdings(view):
         parts.append(f"holds {listing(holds)}, to be moved first")
     return _note(*parts, view.seen_inside, view.job.cancelling.note)
 
@@ -120,9 +120,9 @@ def _losses(view: JobView) -> Iterator[str]:
         yield f"its other work is lost: {other_work}"
     elif job.state == "running" and not launch.worker_only:
         yield "its other work is lost"
-    if any(worker.busy is not False for worker in view.workers):
+    if may_run_tasks(view):
         yield "its running tasks are lost"
-    if holds := [worker.holds for worker in view.workers if worker.holds]:
+    if holds := holdings(view):
         yield f"it holds {listing(holds)}"
     if view.verdict == "unknown" and launch.engine:
         yield "it may be doing work"
@@ -130,6 +130,14 @@ def _losses(view: JobView) -> Iterator[str]:
         yield "its pipeline will wait for it for ever"
     if view.verdict == "idle":
         yield "its idle workers leave"
+
+
+def may_run_tasks(view: JobView) -> bool:
+    return any(worker.busy is not False for worker in view.workers)
+
+
+def holdings(view: JobView) -> list[str]:
+    return [worker.holds for worker in view.workers if worker.holds]
 
 
 def will_be_replaced(view: JobView) -> bool:

@@ -5,9 +5,10 @@ Each function returns why the job must be spared, or an empty string.
 
 from collections.abc import Callable
 
-from scalewatch.actions.planning import will_be_replaced
+from scalewatch.actions.planning import holdings, may_run_tasks, will_be_replaced
 from scalewatch.model.assessment import JobView
 from scalewatch.model.jobs import Job
+from scalewatch.model.words import listing
 
 # Takes the job as it was planned, and as it is now.
 Objection = Callable[[JobView, JobView], str]
@@ -37,10 +38,25 @@ def _changed(effect: str = "") -> str:
     return f"{why}: {effect}" if effect else why
 
 
+def _new_work(planned: JobView, fresh: JobView) -> str:
+    if fresh.workers and not planned.workers:
+        return "a worker of its has joined since"
+    if may_run_tasks(fresh) and not may_run_tasks(planned):
+        return _changed("it has started a task")
+    if holdings(fresh) and not (holdings(planned) or may_run_tasks(planned)):
+        return _changed(f"it holds {listing(holdings(fresh))}")
+    if fresh.verdict == "unknown" and not may_run_tasks(planned):
+        return _changed("it may be doing work")
+    return ""
+
+
 def against_cancelling(planned: JobView, fresh: JobView) -> str:
     # For an unknown job, the user was already told that it may be doing work.
-    if fresh.workers and not planned.workers and planned.verdict != "unknown":
-        return "a worker of its has joined since"
+    if planned.verdict != "unknown" and (news := _new_work(planned, fresh)):
+        return news
+    has_started = planned.job.state != "running" and fresh.job.state == "running"
+    if has_started and (work := fresh.launch.other_work or fresh.launch.prologue):
+        return _changed(f"it has started, and its other work would be lost: {work}")
     # The plan may rest on a like job's script. The recheck has read this job's own.
     if fresh.launch.runs_scheduler and not planned.launch.runs_scheduler:
         return _changed("it runs the scheduler")

@@ -75,6 +75,29 @@ def test_x_spares_a_job_whose_other_work_was_not_shown():
     assert against_cancelling(busy, busy) == ""
 
 
+@pytest.mark.parametrize(
+    ("shown", "now", "why"),
+    [
+        (RESTING, RESTING, ""),
+        (RESTING, worker(1), "it has started a task"),
+        (RESTING, RESTING._replace(busy=None), "it has started a task"),
+        (RESTING, RESTING._replace(holds="3 results"), "it holds 3 results"),
+        (worker(1), RESTING._replace(holds="3 results"), ""),
+    ],
+)
+def test_x_spares_work_that_began_while_it_asked(shown, now, why):
+    planned, fresh = (Replay().queue([OLD]).scheduler([one]).views()["1"] for one in (shown, now))
+    assert against_cancelling(planned, fresh).rpartition(": ")[2] == why
+
+
+def test_x_spares_a_job_that_has_started_its_prologue_or_shown_life():
+    queued = JobView(job(1, "queued"), launch(1, prologue="rsync"), "queued", "")
+    assert against_cancelling(queued, queued) == ""
+    assert against_cancelling(queued, queued._replace(job=OLD)).endswith("would be lost: rsync")
+    orphan = JobView(OLD, launch(1), "orphan", "")
+    assert against_cancelling(orphan, orphan._replace(verdict="unknown")).endswith("doing work")
+
+
 def test_idleness_that_cannot_be_trusted_allows_a_release_only_by_hand():
     replay = Replay().queue([OLD]).scheduler([RESTING._replace(worked=None)])
     view = replay.views()["1"]
