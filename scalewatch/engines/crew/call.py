@@ -4,9 +4,11 @@ import base64
 import re
 from typing import NamedTuple
 
+from scalewatch.engines.crew import matching
+
 _START = re.compile(r"(?<![\w.])(?:(?:crew::)?(crew_worker)|mirai::(daemon))\s{0,9}\(")
 _STRING = r""""(?:[^"\\]|\\.){0,100000}"|'(?:[^'\\]|\\.){0,100000}'"""
-_TOKEN = re.compile(rf"""{_STRING}|[\w.]+|\S""", re.DOTALL)
+_TOKEN = re.compile(rf"""{_STRING}|#[^\n]*|[\w.]+|\S""", re.DOTALL)
 _CERTIFICATE = "-----BEGIN CERTIFICATE-----"
 _MOST_CHARACTERS = 300_000
 # crew's automatic certificates come from nanonext, which signs them with its own name.
@@ -18,7 +20,8 @@ class Call(NamedTuple):
     alone: bool  # the code is this one call and nothing else
     url: str = ""
     controller: str = ""
-    has_dispatcher: bool = True
+    has_dispatcher: bool = True  # for certain
+    ends_with_host: bool = True  # for certain, and in mid-task too
     metrics_path: str = ""
     metrics_seconds: str = ""
     certificate_bytes: int = 0  # only of an automatic one, which is what the controller presents
@@ -28,37 +31,54 @@ def parse(code: str) -> Call | None:
     start = _START.search(code)
     if start is None:
         return None
-    values, end = _arguments(code, start.end())
+    tokens, end = _tokens(code, start.end())
+    values, is_crew = _literals(tokens), bool(start[1])
+    daemon = matching.daemon_arguments(tokens[:-1] if end else tokens, is_crew=is_crew)
     around = code[: start.start()] + code[end:] if end else "unfinished"
     seconds = values.get("seconds_interval", "").removesuffix("L")
     return Call(
-        is_crew=bool(start[1]),
+        is_crew=is_crew,
         alone=not around.strip("; \t\r\n"),
         url=_text(values.get("url") or values.get("", "")),
         controller=_text(values.get("controller") or values.get("launcher", "")),
-        has_dispatcher=values.get("dispatcher") not in ("FALSE", "F"),
+        has_dispatcher=daemon.dispatcher == "TRUE",
+        ends_with_host=daemon.autoexit == "TRUE" or (is_crew and _is_signal(daemon.autoexit)),
         metrics_path=_text(values.get("path", "")),
         metrics_seconds=seconds if re.fullmatch(r"[0-9]{1,5}(\.[0-9]{1,5})?", seconds) else "",
         certificate_bytes=_automatic_certificate_bytes(code[start.end() : end]),
     )
 
 
-def _arguments(code: str, start: int) -> tuple[dict[str, str], int]:
-    """Each `name = literal` at any depth, a first unnamed one under "", and where the call ends."""
-    values: dict[str, str] = {}
+def _tokens(code: str, start: int) -> tuple[list[str], int]:
+    """Up to and with the call's closing bracket, and where that ends, or 0 without one."""
+    tokens = []
     depth = 1
-    name, sign, value = "", "", "("  # the last three tokens
-    for count, found in enumerate(_TOKEN.finditer(code, start, start + _MOST_CHARACTERS)):
+    for found in _TOKEN.finditer(code, start, start + _MOST_CHARACTERS):
         token = found[0]
         if token in ("'", '"'):
             break  # never closed
-        if token in (",", ")") and (sign == "=" or count == 1):
-            values.setdefault(name, value)
+        if not token.startswith("#"):
+            tokens.append(token)
         depth += {"(": 1, ")": -1}.get(token, 0)
         if not depth:
-            return values, found.end()
+            return tokens, found.end()
+    return tokens, 0
+
+
+def _literals(tokens: list[str]) -> dict[str, str]:
+    """Each `name = literal` at any depth, and a first unnamed one under ""."""
+    values: dict[str, str] = {}
+    name, sign, value = "", "", "("  # the last three tokens
+    for count, token in enumerate(tokens):
+        if token in (",", ")") and (sign == "=" or count == 1):
+            values.setdefault(name, value)
         name, sign, value = sign, value, token
-    return values, 0
+    return values
+
+
+def _is_signal(autoexit: str) -> bool:
+    """crew passes the number of the signal that is to end the worker."""
+    return bool(re.fullmatch(r"[1-9][0-9]?L?", autoexit))
 
 
 def _text(token: str) -> str:

@@ -86,7 +86,7 @@ class Crew(Engine):
         controller = observe(target, any_owner=bool(self.settings.user))
         peers = controller.peers
         if option_values(target, "no-dispatcher"):
-            unsure = Activity("unsure", "with dispatcher = FALSE, tasks wait unseen on the daemon")
+            unsure = Activity("unsure", "unless dispatcher = TRUE, tasks wait unseen on the daemon")
             peers = tuple(peer._replace(activity=unsure) for peer in peers)
         elif any(peer.activity.state == "idle" for peer in peers):
             peers = self._checked_against_logs(target, controller)

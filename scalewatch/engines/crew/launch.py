@@ -45,12 +45,13 @@ def recognise(script: Script, job: Job) -> Launch | None:
     own = [one for one, its in workers if its.alone and _address(its.url) == address]
     from_cluster = bool(named) and f"\n#SBATCH --job-name={job.name}\n" in script.text
     copies = [one.copies if one.per == command.per else None for one, _ in workers]
+    has_dispatcher = all(its.has_dispatcher for _, its in workers)
     launch = Launch(
         "crew",
         launcher=_launcher(call, from_cluster),
         title=_title(call, named),
         address=address,
-        options=tuple(_options(call, command, job)),
+        options=tuple(_options(call._replace(has_dispatcher=has_dispatcher), command, job)),
         workers=None if None in copies else sum(filter(None, copies)),
         per=command.per,
         on_cancel="hangs-owner",
@@ -60,6 +61,8 @@ def recognise(script: Script, job: Job) -> Launch | None:
     )
     is_guessed = command.guessed.intersection(command.words)
     doubt = "a worker whose address may be overridden" if is_guessed else ""
+    if not all(its.ends_with_host for _, its in workers):
+        doubt = "its autoexit setting may let a task run on without its host"
     if len(own) < len(workers):
         doubt = "R code besides its worker"
     return with_other_work(launch, program, own, doubt)

@@ -183,6 +183,21 @@ def test_jobs_without_a_worker_are_cleaned_only_once_their_controller_is_gone(sl
     assert live_jobs(slurm) == {}
 
 
+def test_a_daemon_told_to_outlive_its_host_finishes_its_task(slurm, user):
+    r, url = Session(user), "tcp://192.0.2.1:5611"
+    r.run(f'mirai::daemons(url = "{url}"); NULL')
+    job = slurm.sbatch(user, f"""#!/bin/sh\nRscript -e 'mirai::daemon("{url}", autoexit = NA)'""")
+    task = f'file.create("began"); {held_until("wake")}; file.create("done")'
+    r.run(f"task <- mirai::mirai({{{task}}}); NULL")
+    until((user.home / "began").exists, 90, "the task to begin")
+    r.kill()
+    assert not wait_for_jobs(user, url, "orphan")[job]["cleanable"]
+    said = user.scalewatch("clean", "--yes").stdout
+    assert "its autoexit setting" in said
+    user.write("wake", "")
+    until((user.home / "done").exists, what="the task to end")
+
+
 def test_a_controller_on_another_host_is_unknown_and_the_host_is_named(slurm, user):
     call = 'crew::crew_worker(settings = list(url = "tcp://198.51.100.7:5555"), controller = "x")'
     job = slurm.sbatch(user, f"#!/bin/sh\nsleep 3600\nRscript -e '{call}'\n")

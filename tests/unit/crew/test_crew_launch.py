@@ -110,6 +110,49 @@ def test_a_bare_mirai_daemon():
     assert dict(launch.options).keys() == {"no-dispatcher", "no-relaunch"}
 
 
+def daemon(arguments):
+    return worker(f"mirai::daemon({arguments.replace('URL', repr(URL))})")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *("URL, FALSE", "URL, F", "URL, 0", "URL, wanted", "URL, disp=FALSE", "URL, d = 0L"),
+        *("FALSE, url=URL", "u=URL, FALSE", "URL, output=TRUE, FALSE", "URL, x == 1"),
+        *("URL, `dispatcher`=FALSE", "URL, 'dispatcher'=FALSE", "URL, dispatcher=!TRUE"),
+        *("URL, dispatcher=TRUE && x", "URL, rs=c(dispatcher=TRUE), FALSE"),
+        "URL, # dispatcher=TRUE,\n FALSE",
+    ],
+)
+def test_a_dispatcher_is_not_assumed(arguments):
+    assert "no-dispatcher" in dict(launch_of(daemon(arguments)).options)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["URL", "URL, TRUE", "URL, disp=TRUE", "URL, rs=c(1,2), output=FALSE", "URL, autoexit=TRUE"],
+)
+def test_a_daemon_with_the_defaults(arguments):
+    launch = launch_of(daemon(arguments))
+    assert launch.worker_only
+    assert "no-dispatcher" not in dict(launch.options)
+
+
+def test_every_daemon_and_crews_settings_are_checked_for_a_dispatcher():
+    second = launch_of(daemon("URL") + " &", daemon("URL, FALSE"))
+    assert "no-dispatcher" in dict(second.options)
+    assert "no-dispatcher" in dict(launch_of(worker(call(settings=", disp = 0"))).options)
+    assert "no-dispatcher" not in dict(launch_of(SAMPLE).options)
+
+
+@pytest.mark.parametrize("value", ["NA", "FALSE", "F", "0L", "stay", "!TRUE"])
+def test_a_daemon_that_may_outlive_its_host_has_other_work(value):
+    for line in (daemon(f"URL, autoexit={value}"), worker(call(settings=f", autoexit = {value}"))):
+        launch = launch_of(line)
+        assert not launch.worker_only
+        assert "autoexit" in launch.other_work
+
+
 @pytest.mark.parametrize(
     "url", ["tcp://:1", "tcp://a:0", "ipc:///a", "tcp://a:99999", "http://a:1"]
 )
