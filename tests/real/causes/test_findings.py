@@ -118,6 +118,8 @@ def test_slow_joiners_get_an_estimate_and_are_never_cleanable(slurm, user, noteb
 @pytest.mark.parametrize("watched", [True, False])
 def test_workers_killed_in_waves_are_churn(user, notebook, watched):
     live = notebook(jobs=2)
+    # Or, on a slow machine, Dask cancels each job 15 s into its worker's restart.
+    live.run("import dask; dask.config.set({'distributed.deploy.lost-worker-timeout': '9m'}); None")
     live.wait_for_workers(2)
     for wave in range(2):
         live.wait_for_nannies()

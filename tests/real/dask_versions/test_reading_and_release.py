@@ -384,7 +384,9 @@ def test_a_kept_connection_lets_the_scheduler_close_and_then_shows_it_gone(share
     shared_cluster.read()
     start = len(shared_cluster.output())
     shared_cluster.run("client.close(); cluster.close()")
-    assert "Traceback" not in shared_cluster.output()[start:]
+    # Dask's streams to its own clients and workers may close first. We open no stream.
+    tracebacks = shared_cluster.output()[start:].split("Traceback")[1:]
+    assert [one for one in tracebacks if "in _background_send" not in one] == []
     with pytest.raises(SourceError) as caught:
         shared_cluster.read()
     assert caught.value.kind == "no-listener"
