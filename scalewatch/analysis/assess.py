@@ -103,14 +103,12 @@ def _scheduler_sources(
 ) -> list[SourceStatus]:
     if cluster.target is None or (_is_over(cluster) and not named):
         return []
-    name = f"{cluster.engine} {cluster.id}"
+    source = SourceStatus(
+        f"{cluster.engine} {cluster.id}", cluster.engine, False, cluster=cluster.id
+    )
     if reading is None:
-        return [SourceStatus(name, cluster.engine, False, cluster.scheduler_note, pending=True)]
+        return [source._replace(error=cluster.scheduler_note, pending=True)]
     if cluster.scheduler == "gone":  # proof that it is gone is an answer
-        return [SourceStatus(name, cluster.engine, True, None, reading.stamp.taken_at)]
-    up = cluster.scheduler == "up"
-    return [
-        SourceStatus(
-            name, cluster.engine, up, cluster.scheduler_note or None, reading.stamp.good_at
-        )
-    ]
+        return [source._replace(ok=True, good_at=reading.stamp.taken_at)]
+    is_up, error = cluster.scheduler == "up", cluster.scheduler_note or None
+    return [source._replace(ok=is_up, error=error, good_at=reading.stamp.good_at)]

@@ -132,9 +132,8 @@ def _check_cluster(wanted: str | None, assessment: Assessment) -> None:
 def _only(wanted: str | None, assessment: Assessment) -> Assessment:
     if wanted is None:
         return assessment
-    others = {f"{c.engine} {c.id}" for c in assessment.clusters if c.id != wanted}
     return assessment._replace(
         clusters=tuple(cluster for cluster in assessment.clusters if cluster.id == wanted),
         findings=tuple(finding for finding in assessment.findings if finding.cluster == wanted),
-        sources=tuple(source for source in assessment.sources if source.name not in others),
+        sources=tuple(source for source in assessment.sources if source.cluster in (None, wanted)),
     )

@@ -130,6 +130,7 @@ class SourceStatus(NamedTuple):
     error: str | None = None
     good_at: float | None = None  # None until it first answers
     pending: bool = False  # its first reading is under way
+    cluster: str | None = None  # the id of the cluster whose scheduler it reads
 
 
 class Place(NamedTuple):

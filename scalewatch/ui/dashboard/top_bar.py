@@ -39,8 +39,8 @@ def source_light(source: SourceStatus) -> Content:
 def _sources_in_use(selection: Selection) -> list[SourceStatus]:
     """A finished cluster's scheduler is not expected to answer."""
     assessment = selection.session.assessment
-    expected = {one.scheduler_note for one in assessment.clusters if is_finished(one)}
-    return [source for source in assessment.sources if source.error not in expected]
+    finished = {one.id for one in assessment.clusters if is_finished(one)}
+    return [source for source in assessment.sources if source.ok or source.cluster not in finished]
 
 
 class TopBar(Panel):
@@ -91,11 +91,10 @@ class Problems(Panel):
 
     def draw(self, width: int) -> list[Content]:
         session, cluster = self.selection.session, self.selection.cluster
-        said_below = cluster.scheduler_note if cluster else ""
         failed = [
             f"{source.label}: {source.error}"
             for source in _sources_in_use(self.selection)
-            if has_failed(source) and source.error != said_below
+            if has_failed(source) and not (cluster and source.cluster == cluster.id)
         ]
         if session.enforcer.failure:
             failed.insert(0, session.enforcer.failure)

@@ -232,6 +232,16 @@ async def test_a_schedulers_failure_is_said_once(size):
 
 
 @piloted
+async def test_another_schedulers_failure_shows_although_it_reads_the_same():
+    jobs = [(job(n), launch(n, address=ADDRESSES[n])) for n in (0, 1)]
+    replay = Replay().queue(jobs)
+    for address in ADDRESSES[:2]:
+        replay.scheduler(failure=("timeout", "tarpit here"), address=address)
+    async with showing(ReplayedMonitor(replay), (100, 30)) as screen:
+        assert screen.text.count("! dask: tarpit here") == 1, screen.text
+
+
+@piloted
 async def test_many_clusters_get_a_line_each_and_the_troubled_one_opens():
     replay = Replay().queue([(job(n), launch(n, address=a)) for n, a in enumerate(ADDRESSES)])
     for n, address in enumerate(ADDRESSES):
