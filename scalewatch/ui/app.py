@@ -22,7 +22,7 @@ from scalewatch.ui.keys import bindings
 from scalewatch.ui.palette import Palette
 from scalewatch.ui.saved_theme import SavedTheme
 from scalewatch.ui.session import Session
-from scalewatch.ui.sheets.sheet import Sheet
+from scalewatch.ui.sheets.sheet import Question, Sheet
 from scalewatch.ui.terminal import TerminalApp
 from scalewatch.ui.theme import TERMINAL_THEME, VARIABLE_DEFAULTS
 from scalewatch.ui.widgets.entry import Entry
@@ -93,15 +93,23 @@ class ScalewatchApp(TerminalApp, inherit_bindings=False):
             await super().on_event(event)
             return
         typed = _typed_text(event)
-        self.session.key_pressed_at = event.time
+        key = event.key if isinstance(event, events.Key) else "paste"
+        self.session.keystrokes.note(key, event.time)
         if isinstance(self.screen, Dashboard):
             self.session.message = None
         if typed and isinstance(self.focused, Entry):
             self.focused.take(typed)
+        elif isinstance(self.screen, Question) and isinstance(event, events.Paste):
+            self.screen.interrupt()
+        elif isinstance(self.screen, Question) and not self._is_bound(key):
+            self.screen.stray_key()
         else:
             await super().on_event(event)
         if isinstance(self.screen, Dashboard | Sheet):
             self.screen.show_latest()
+
+    def _is_bound(self, key: str) -> bool:
+        return key in self.screen.active_bindings or any(key == one.name for one in EVERYWHERE)
 
     def action_suspend_process(self) -> None:
         if isinstance(self.screen, Sheet):

@@ -15,6 +15,7 @@ from scalewatch.model.assessment import Assessment, ClusterView, JobView
 from scalewatch.model.errors import SourceError, UsageError
 from scalewatch.model.plans import Outcome
 from scalewatch.monitor.monitor import Monitor
+from scalewatch.ui.keystrokes import Keystrokes
 from scalewatch.ui.theme import ALARM, GOOD, WARNING
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ class Session:
         self.enforcer = Enforcer(monitor, lambda outcome: self.soon(self.report, outcome))
         self.message: Message | None = None  # shown until the next key
         self.action_under_way = ""  # in words, such as "releasing 2 jobs"
-        self.key_pressed_at = 0.0  # when the key that is being handled came from the terminal
+        self.keystrokes = Keystrokes()
         self._app = app
         self._action_thread: threading.Thread | None = None
         self._received_at = time.time()

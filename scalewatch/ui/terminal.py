@@ -47,11 +47,25 @@ def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("scalewatch-latin-1", _as_latin_1)
 
 
+class KeyParser(XTermParser):
+    """Textual's takes Escape and the next key for one Alt key, and a slow link sends them so."""
+
+    _after_escape = False
+
+    def feed(self, data: str) -> Iterable[Message]:
+        for character in data:
+            if self._after_escape and character not in "[O" and self._timeout_time is not None:
+                self._timeout_time = 0.0  # no sequence starts like this, so the wait is over
+                yield from self.tick()
+            self._after_escape = character == "\x1b"
+            yield from super().feed(character)
+
+
 class Terminal(Driver):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._modes = termios.tcgetattr(_INPUT)
-        self._parser = XTermParser()
+        self._parser = KeyParser()
         self._decoder = codecs.getincrementaldecoder("utf-8")("scalewatch-latin-1")
         self._escape_timer: asyncio.TimerHandle | None = None
         self._handlers: dict[signal.Signals, Any] = {}
@@ -162,8 +176,7 @@ class Terminal(Driver):
         self._feed(self._decoder.decode(b"", final=True))
 
     def _feed(self, text: str) -> None:
-        if text:  # to the parser, no text means the end of input
-            self._pass_on(self._parser.feed(text))
+        self._pass_on(self._parser.feed(text))
 
     def _pass_on(self, messages: Iterable[Message]) -> None:
         for message in messages:

@@ -3,6 +3,7 @@
 import re
 import signal
 import tempfile
+import time
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,7 @@ set -g remain-on-exit-format ""
 set -g default-terminal tmux-256color
 set -s escape-time 0
 """
+READING_SECONDS = 1.2  # longer than any pause that a dialog wants before consent
 
 
 class Pane:
@@ -45,6 +47,11 @@ class Pane:
     def press(self, *keys):
         """Press keys by their tmux names, such as c, Enter, Escape, Down or C-c."""
         self.tmux("send-keys", "--", *keys)
+
+    def agree(self, key):
+        """Answer the dialog on the screen as a person does: read it, then press the key."""
+        time.sleep(READING_SECONDS)
+        self.press(key)
 
     def type(self, text):
         self.tmux("send-keys", "-l", "--", text)

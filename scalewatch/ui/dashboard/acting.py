@@ -83,7 +83,7 @@ class ActingDashboard(Dashboard):
         async def offer(plan: Plan) -> None:
             if looking.is_open:
                 looking.close()
-                await self._offer(plan)
+                await self._offer(plan, may_count_down=not looking.was_interrupted)
 
         def give_up(why: str) -> None:
             if looking.is_open:
@@ -93,11 +93,11 @@ class ActingDashboard(Dashboard):
         await self.app.push_screen(looking)
         self.session.in_background(make_plan, offer, give_up)
 
-    async def _offer(self, plan: Plan) -> None:
+    async def _offer(self, plan: Plan, may_count_down: bool = False) -> None:
         from scalewatch.ui.sheets.confirm import Confirm
 
         if plan.steps:
-            await self.app.push_screen(Confirm(self.selection, plan))
+            await self.app.push_screen(Confirm(self.selection, plan, may_count_down))
             return
         reasons = [f"{job}: {why.rstrip('.')}." for job, why in plan.left_out[:_MOST_REASONS]]
         if plan.action == "clean" and not reasons:

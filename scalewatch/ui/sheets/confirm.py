@@ -1,26 +1,23 @@
 """Showing a plan, getting consent, and carrying it out: the keys c, x and r."""
 
-from collections.abc import Sequence
-
 from textual.app import ComposeResult
 from textual.content import Content
 
 from scalewatch.actions.carry_out import carry_out
 from scalewatch.actions.wording import describe_outcome
-from scalewatch.model.plans import Outcome, Plan, Step
+from scalewatch.model.plans import Outcome, Plan
 from scalewatch.model.words import plural
 from scalewatch.ui.dashboard.selection import Selection
 from scalewatch.ui.keys import Key, bindings
-from scalewatch.ui.sheets.sheet import BACK, Dialog
-from scalewatch.ui.text import BLANK, INDENT, fitted, paragraph, text
-from scalewatch.ui.theme import ALARM, STATE_STYLES, WARNING
+from scalewatch.ui.sheets.plan_listing import MOST_LISTED, Listing, list_plan
+from scalewatch.ui.sheets.sheet import BACK, Question
+from scalewatch.ui.text import paragraph, text
+from scalewatch.ui.theme import ALARM
 from scalewatch.ui.widgets.footer import Hint
 from scalewatch.ui.widgets.panel import TextPanel
 
 COUNTDOWN_SECONDS = 5
 _TICK_SECONDS = 1.0
-_MOST_LISTED = 500
-_VERDICT_WIDTH = 9
 _STOPPED = "Stopped. Nothing was changed."
 
 _YES = Key("y,Y", "yes")
@@ -28,10 +25,22 @@ _ENTER = Key("enter", "enter")
 _NO = Key("n,N", "no")
 
 
-class Looking(Dialog):
+class Looking(Question):
     """Shown while a plan is being made. No key here is consent."""
 
-    BINDINGS = bindings([Key(_NO.names, "back")])
+    BINDINGS = bindings([Key(_NO.names, "back"), Key(f"{_YES.names},{_ENTER.names}", "too_soon")])
+    was_interrupted = False  # if so, no countdown follows
+
+    def interrupt(self) -> None:
+        self.was_interrupted = True
+
+    def action_move(self, by: int) -> None:
+        self.interrupt()
+        super().action_move(by)
+
+    def action_too_soon(self) -> None:
+        self.interrupt()
+        self.refusal = "Too soon: wait for the list"
 
     def lines(self, width: int) -> list[Content]:
         doing = paragraph("Looking at the jobs first…", width, "bold")
@@ -45,10 +54,10 @@ class Looking(Dialog):
         self.session.say(_STOPPED, "")
 
 
-class Confirm(Dialog):
+class Confirm(Question):
     BINDINGS = bindings([_YES, _ENTER, _NO])
 
-    def __init__(self, selection: Selection, plan: Plan) -> None:
+    def __init__(self, selection: Selection, plan: Plan, may_count_down: bool) -> None:
         super().__init__(selection.session, _title(plan))
         self._selection = selection
         self._plan = plan
@@ -56,8 +65,9 @@ class Confirm(Dialog):
         self._verb = "release" if plan.action == "release" else "cancel"
         self._progress: list[str] | None = None  # None until the user consents
         self._finished = False
-        self._previews: dict[int, list[Content]] = {}  # by width
-        has_countdown = plan.action == "clean" and bool(self._sure.steps)
+        self._listings: dict[int, Listing] = {}  # by width
+        self._saw_doubtful = False
+        has_countdown = may_count_down and plan.action == "clean" and bool(self._sure.steps)
         self._seconds_left = COUNTDOWN_SECONDS if has_countdown else None
 
     def content(self) -> ComposeResult:
@@ -67,9 +77,17 @@ class Confirm(Dialog):
     # The countdown
 
     def on_mount(self) -> None:
-        self.watch(self.scroller, "scroll_y", self.interrupt, init=False)  # the mouse scrolled it
+        self.watch(self.scroller, "scroll_y", self._scrolled, init=False)
+
+    def _scrolled(self) -> None:
+        self.interrupt()
+        self._check_sight()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._check_sight)
 
     def first_seen(self) -> None:
+        self._check_sight()
         self._await_tick()
 
     def _await_tick(self) -> None:
@@ -77,6 +95,7 @@ class Confirm(Dialog):
         self.set_timer(_TICK_SECONDS, lambda: self.session.soon(self.tick))
 
     def tick(self) -> None:
+        self._check_sight()
         if not self.is_active or self._seconds_left is None:
             return
         self._seconds_left -= 1
@@ -100,6 +119,48 @@ class Confirm(Dialog):
     def on_mouse_scroll_up(self) -> None:
         self.interrupt()
 
+    # What the user can see
+
+    def _listing_at(self, width: int) -> Listing:
+        if width not in self._listings:
+            self._listings[width] = list_plan(self._plan, width)
+        return self._listings[width]
+
+    @property
+    def _listing(self) -> Listing:
+        return self._listing_at(max(1, self.scroller.children[0].size.width))
+
+    @property
+    def _lines_in_sight(self) -> range:
+        """In a low pane, the countdown and the footer lie over the list."""
+        area = self.scroller.region
+        covers = (self.footer.region, self.get_widget_by_id("countdown").region)
+        bottom = min(area.bottom, self.size.height, *(cover.y for cover in covers if cover.height))
+        top = self.scroller.scroll_offset.y
+        return range(top, top + bottom - area.y) if area.width else range(0)
+
+    @property
+    def _list_is_hidden(self) -> bool:
+        sight = self._lines_in_sight
+        return not sight or sight.stop <= self._listing.first_job
+
+    def _check_sight(self) -> None:
+        if not (self.was_seen and self.is_active and self._is_asking):
+            return
+        if self._list_is_hidden:
+            self.interrupt()
+        elif any(line in self._listing.doubtful for line in self._lines_in_sight):
+            self._saw_doubtful = True
+
+    def _bring_into_sight(self, line: int, key: Key) -> None:
+        room = len(self._lines_in_sight)
+        if not room:
+            self.refusal = "Enlarge the pane to see the jobs"
+            return
+        self.refusal = f"Read these, press {key.spelling} again"
+        top = line - 1 if room > 1 else line  # with its heading, if that fits
+        self.scroller.scroll_to(y=top, animate=False, immediate=True)
+
     # Consent
 
     @property
@@ -111,14 +172,30 @@ class Confirm(Dialog):
         return self._plan.action != "cancel" and bool(self._sure.steps)
 
     def action_yes(self) -> None:
-        if self._is_asking and self.key_is_informed:
-            self._go(self._plan)
+        if self._is_asking:
+            self._consent(_YES, self._plan)
 
     def action_enter(self) -> None:
         if self._finished:
             self.close()
-        elif self._is_asking and self._enter_consents and self.key_is_informed:
-            self._go(self._sure)
+        elif self._is_asking and self._enter_consents:
+            self._consent(_ENTER, self._sure)
+
+    def _consent(self, key: Key, plan: Plan) -> None:
+        self._check_sight()
+        if not self.accepts(key):
+            self.interrupt()
+        elif self._list_is_hidden:
+            self._bring_into_sight(self._listing.first_job, key)
+        elif key == _YES and self._listing.doubtful and not self._saw_doubtful:
+            self.interrupt()
+            self._bring_into_sight(self._listing.doubtful.start, key)
+        else:
+            self._go(plan)
+
+    def stray_key(self) -> None:
+        if self._is_asking:
+            super().stray_key()
 
     def action_no(self) -> None:
         if self._is_asking:
@@ -166,11 +243,9 @@ class Confirm(Dialog):
     def lines(self, width: int) -> list[Content]:
         if self._progress is not None:
             return [
-                line for said in self._progress[:_MOST_LISTED] for line in paragraph(said, width)
+                line for said in self._progress[:MOST_LISTED] for line in paragraph(said, width)
             ]
-        if width not in self._previews:
-            self._previews[width] = _preview(self._plan, width)
-        return self._previews[width]
+        return self._listing_at(width).lines
 
     def _countdown_lines(self, width: int) -> list[Content]:
         if self._seconds_left is None:
@@ -200,48 +275,3 @@ class Confirm(Dialog):
 
 def _title(plan: Plan) -> str:
     return f"{plan.action.capitalize()} {plural(len(plan.steps), 'job')}"
-
-
-def _preview(plan: Plan, width: int) -> list[Content]:
-    sections = [[line for said in plan.consequences for line in paragraph(said, width, WARNING)]]
-    if plan.action == "cancel":  # every job needs y
-        sections.append(_steps(plan.steps, width))
-    else:
-        sections.append(_steps(plan.without_doubtful().steps, width))
-        if doubtful := [step for step in plan.steps if step.needs_yes]:
-            heading = text("Only if you press y:", f"bold {WARNING}")
-            sections.append([heading, *_steps(doubtful, width)])
-    if plan.left_out:
-        sections.append([text("Left alone:", "bold")])
-        for job, why in plan.left_out[:_MOST_LISTED]:
-            sections[-1] += paragraph(f"{job}: {why}", width, "dim", INDENT)
-    lines: list[Content] = []
-    for section in filter(None, sections):
-        lines += [BLANK, *section] if lines else section
-    return lines
-
-
-def _without(part: str, note: str) -> str:
-    pieces = note.split(part) if part else [note]
-    return "; ".join(filter(None, (piece.strip("; ") for piece in pieces)))
-
-
-def _steps(steps: Sequence[Step], width: int) -> list[Content]:
-    listed = steps[:_MOST_LISTED]
-    id_width = max((text(step.view.job.id).cell_length for step in listed), default=0)
-    lines: list[Content] = []
-    for step in listed:
-        view = step.view
-        note = _without(view.seen_inside, step.note)  # that gets a line of its own
-        lead = fitted(text(view.job.id, "bold"), id_width + 2)
-        lead += text(view.verdict.ljust(_VERDICT_WIDTH), STATE_STYLES[view.verdict])
-        if lead.cell_length > width // 2:
-            indent = INDENT
-            lines += [lead.rstrip(), *paragraph(note, width, lead=indent)]
-        else:
-            indent = text(" " * lead.cell_length)
-            lines += paragraph(note, width, lead=lead) or [lead]
-        lines += paragraph(view.seen_inside, width, "dim", indent)
-    if len(steps) > len(listed):
-        lines.append(text(f"and {len(steps) - len(listed):,} more", "bold"))
-    return lines

@@ -16,11 +16,13 @@ from scalewatch.ui.keys import MOVING, Key, bindings
 from scalewatch.ui.layouts import layout_classes
 from scalewatch.ui.session import Session
 from scalewatch.ui.text import BLANK, text
+from scalewatch.ui.theme import ALARM
 from scalewatch.ui.widgets.footer import Footer, Hint
 from scalewatch.ui.widgets.panel import Panel, TextPanel, set_titles
 from scalewatch.ui.widgets.table import Table
 
 BACK = Key("escape,q", "back", "back")
+_TITLE_MARGIN = 6  # the frame's corners, and the gaps beside its title
 
 
 class Scroller(VerticalScroll, can_focus=False, inherit_bindings=False):
@@ -37,6 +39,7 @@ class Sheet(ModalScreen[None], inherit_bindings=False):
         self.session = session
         self.heading = heading
         self.footer = Footer(self.hints)
+        self.refusal = ""  # why the last key was not taken as consent
         self._seen_at = math.inf
 
     def lines(self, width: int) -> Sequence[Content]:
@@ -65,10 +68,18 @@ class Sheet(ModalScreen[None], inherit_bindings=False):
     def show_latest(self) -> None:
         if not self.is_open:
             return
-        set_titles(self.get_child_by_id("frame"), text(self.heading), self.corner())
+        set_titles(self.get_child_by_id("frame"), self._title(), self.corner())
         for widget in self.walk_children():
             if isinstance(widget, Panel | Table):
                 widget.redraw()
+
+    def _title(self) -> Content:
+        """A refusal goes here, where even the lowest pane shows it and it covers no row."""
+        if not self.refusal:
+            return text(self.heading)
+        refusal = text(self.refusal, ALARM)
+        both = text(f"{self.heading}. ") + refusal
+        return both if both.cell_length + _TITLE_MARGIN <= self.app.size.width else refusal
 
     @property
     def is_open(self) -> bool:
@@ -82,7 +93,7 @@ class Sheet(ModalScreen[None], inherit_bindings=False):
         self.call_after_refresh(self._note_first_sight)
 
     def _note_first_sight(self) -> None:
-        if self._seen_at == math.inf:
+        if not self.was_seen:
             self._seen_at = time.monotonic()
             self.first_seen()
 
@@ -90,9 +101,14 @@ class Sheet(ModalScreen[None], inherit_bindings=False):
         """The sheet has now been drawn on the terminal."""
 
     @property
-    def key_is_informed(self) -> bool:
-        """Whether the key being handled came after the sheet was drawn. Consent needs that."""
-        return self.session.key_pressed_at > self._seen_at
+    def was_seen(self) -> bool:
+        return self._seen_at < math.inf
+
+    def accepts(self, key: Key, *, ends_typing: bool = False) -> bool:
+        """Whether the key being handled can be consent. If it came too soon, the user is told."""
+        is_answer = self.session.keystrokes.answers(self._seen_at, ends_typing=ends_typing)
+        self.refusal = "" if is_answer else f"Too soon: wait, press {key.spelling} again"
+        return is_answer
 
     @property
     def scroller(self) -> Widget:
@@ -116,3 +132,14 @@ class Dialog(Sheet):
     def get_line_filters(self) -> Sequence[LineFilter]:
         """These apply to what shows through the dialog, and not to the widgets on it."""
         return [self._FADED] if self.app.native_ansi_color else super().get_line_filters()
+
+
+class Question(Dialog):
+    """A dialog on the way to ending jobs."""
+
+    def stray_key(self) -> None:
+        """A key that means nothing here: whoever pressed it may be typing into the wrong pane."""
+        if self.session.keystrokes.is_repeat:
+            self.interrupt()  # the key that opened it, held down or double-clicked
+        else:
+            self.action_back()

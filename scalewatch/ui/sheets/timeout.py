@@ -80,7 +80,8 @@ class Timeout(Dialog):
         return [Hint(_SET, _SET.label, clickable=False), *super().hints()]
 
     def action_set(self) -> None:
-        if self._result or not self.key_is_informed:
+        has_typed = self._entry.selection.is_empty  # the offer stays selected until then
+        if self._result or not self.accepts(_SET, ends_typing=has_typed):
             return
         try:
             plan = self._plan()

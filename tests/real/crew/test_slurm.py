@@ -80,7 +80,7 @@ def test_the_idle_deadlock_is_named_and_cleared(slurm, user, pane, cure):
         screen.wait_for("crew very-big", "1 completed, 1 dispatched")
         screen.press("r")
         screen.wait_for("crew starts new workers")
-        screen.press("y")
+        screen.agree("y")
     else:
         findings = until(lambda: user.status()["findings"], 90, "a finding", every_s=1)
         assert [(f["kind"], f["jobs"]) for f in findings] == [
@@ -141,7 +141,7 @@ def test_a_task_that_arrives_between_plan_and_action_is_spared(slurm, user, pane
 
     r.push("x", held_until("wake"))
     wait_for_count(r, "x", "executing", 1)
-    screen.press("y")
+    screen.agree("y")
     screen.wait_for("it has a task again")
 
     user.write("wake", "")

@@ -51,7 +51,7 @@ def test_releasing_the_blocker_ends_the_deadlock(slurm, user, notebook, pane):
     screen.wait_for("blocks")
     screen.press("r")
     screen.wait_for("no workers", "cluster.adapt()")
-    screen.press("y")
+    screen.agree("y")
     until((user.home / "ran").exists, 120, "the blocked job to run")
     assert slurm.state(blocker) == "COMPLETED"
 
@@ -111,7 +111,7 @@ def test_a_saved_timeout_outlives_its_pane_and_is_enforced_once(slurm, user, not
     first.wait_for("To make it permanent")
     first.type("3s")
     first.wait_for("wait_count=3)")
-    first.press("Enter")
+    first.agree("Enter")
     first.wait_for("idle timeout 3s, enforced here")
     first.press("q")
     first.wait_until_gone("idle timeout")

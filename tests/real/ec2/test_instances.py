@@ -61,13 +61,13 @@ def test_one_among_200_never_joins_and_is_stopped_only_after_a_yes(ec2, fleet, a
     screen.wait_for(absent, "zombie")
     screen.press("c")
     screen.wait_for("Only if you press y", "stops the instance")
-    screen.press("Enter")
+    screen.agree("Enter")
     screen.press("Escape")
     screen.wait_until_gone("Only if you press y")
     assert "StopInstances" not in ec2.gate.calls
     screen.press("c")
     screen.wait_for("Only if you press y", "stops the instance")
-    screen.press("y")
+    screen.agree("y")
     until(lambda: ec2.states(absent)[absent] == "stopped", 90, "the instance to stop")
     assert [state for state in ec2.states().values() if state != "running"] == ["stopped"]
 

@@ -117,7 +117,7 @@ def test_other_peoples_pods_are_hidden_and_never_cleaned(space, user, pane):
     screen.wait_for("1 orphan", "1 ended")
     screen.press("Home", "x")
     screen.wait_for("Cancel 1 job", f"{space.name}/theirs  orphan")
-    screen.press("y")
+    screen.agree("y")
     until(lambda: not space.pods(), what="the pod to be cancelled by hand")
 
 

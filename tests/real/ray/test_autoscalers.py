@@ -43,7 +43,7 @@ def test_t_makes_an_idle_node_leave_and_a_busy_one_stay(user, pane, autoscaler):
         screen.wait_for("5m")
         screen.press("C-u")
         screen.type("3s")
-        screen.press("Enter")
+        screen.agree("Enter")
 
         until(ray.nodes, 120, "one node to leave", accept={busy.name}.__eq__, every_s=1)
         assert ray.config.read_text() == AUTOSCALING.replace("minutes: 30 ", "minutes: 0.05 ")

@@ -136,7 +136,7 @@ def test_a_node_with_a_result_stays_and_an_idle_one_is_drained(ray, slurm, jobs,
         screen.wait_for("no tasks", seconds=120)
         screen.press("r")
         screen.wait_for("Ray drains each node first")
-        screen.press("y")
+        screen.agree("y")
         if "Released" in (
             said := screen.wait_for(re.compile("Released|Spared|Could not"), seconds=120)
         ):

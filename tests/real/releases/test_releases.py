@@ -164,7 +164,7 @@ def test_a_long_client_run_is_warned_of_and_spared_where_it_shows(scene):
         call = ThreadPoolExecutor().submit(client.run, wait_for_file, {str(gate)!r})
     """)
     until(gate.with_suffix(".runs").exists, 60, "the function to start")
-    screen.press("y")
+    screen.agree("y")
     screen.wait_for(f"Spared {job}", "not answering")
     gate.touch()
     assert scene.run("list(call.result(60).values())") == ["done"]
@@ -186,7 +186,7 @@ def test_a_job_that_sourced_the_scheduler_is_not_released(scene):
     screen.press("r")
     # The preview leaves it out, unless only a look inside the job can tell.
     if "Release 1 job" in screen.wait_for(re.compile("Release 1 job|Nothing to release")):
-        screen.press("y")
+        screen.agree("y")
         screen.wait_for(f"Spared {head}")
     scene.guard()
     scene.wait_until_idle_for(head, 12)

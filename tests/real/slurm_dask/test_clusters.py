@@ -74,6 +74,6 @@ def test_x_needs_y_and_read_only_never_acts(slurm, user, notebook, pane):
     screen.press("x")
     screen.wait_for(re.compile(r"Cancel 1 job"))
     assert slurm.state(job) == "RUNNING"
-    screen.press("y")
+    screen.agree("y")
     screen.wait_for("Cancelled 1 job")
     slurm.wait_for(job, "CANCELLED")

@@ -5,9 +5,11 @@ import fcntl
 import os
 import struct
 import termios
+import time
 
 import psutil
 
+from tests.lab.tmux import READING_SECONDS
 from tests.lab.wait import until
 
 ENTER_SCREEN, LEAVE_SCREEN, SHOW_CURSOR = b"\x1b[?1049h", b"\x1b[?1049l", b"\x1b[?25h"
@@ -39,6 +41,14 @@ class Tty:
 
     def send(self, data):
         os.write(self._master, data)
+
+    def agree(self, data):
+        """Like `Pane.agree`. It reads meanwhile, or a full terminal would hold up the drawing."""
+        read_by = time.monotonic() + READING_SECONDS
+        while time.monotonic() < read_by:
+            self.read()
+            time.sleep(0.05)
+        self.send(data)
 
     def wait_for(self, data):
         until(self.read, what=repr(data), accept=lambda output: data in output, every_s=0.05)

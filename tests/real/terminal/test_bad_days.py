@@ -49,9 +49,9 @@ def test_an_ending_in_mid_action_leaves_a_log_entry_and_no_child(
     tty = started(user, *command)
     tty.send(b"x")
     tty.wait_for(b"Cancel 1 job")
+    tty.agree(b"y")
 
     def is_cancelling():
-        tty.send(b"y")
         tty.read()
         return any(process.name() == "sleep" for process in processes_of(user))
 
@@ -74,6 +74,17 @@ def test_keys_typed_ahead_and_pasted_text_never_confirm(user):
     tty.wait_for(b"Cancel 1 job")
     tty.send(b"\x1b[200~y\x1b[201~n")
     tty.wait_for(b"Nothing was changed")
+    assert not called.exists()
+
+
+def test_escape_and_the_next_key_in_one_write_stop_the_dialog(user):
+    called = user.home / "called"
+    user.path.insert(0, user.write("bin/scancel", f"#!/bin/sh\ntouch {called}\n", 0o700).parent)
+    tty = started(user)
+    tty.send(b"x")
+    tty.wait_for(b"Cancel 1 job")
+    tty.agree(b"\x1bq")  # the q quits only if the Escape has closed the dialog
+    assert tty.wait_for_exit() == 0
     assert not called.exists()
 
 

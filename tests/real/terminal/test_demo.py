@@ -51,7 +51,7 @@ def test_installed_elsewhere_the_demo_offers_a_cleanup_and_c_carries_it_out(user
     assert sorted(re.findall(r"--name (\S+)", " ".join(ended))) == ["cut-off", "forgotten"]
     screen.press("t")
     screen.wait_for("enter set")
-    screen.press("Enter")
+    screen.agree("Enter")
     screen.wait_for("idle timeout 5m, enforced here")
     screen.press("q")
     assert screen.wait_for_exit() == 0

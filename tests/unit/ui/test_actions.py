@@ -2,13 +2,16 @@
 
 import random
 import threading
+import types
 
 import pytest
 from textual import events
 
 from scalewatch.model.errors import SourceError
 from scalewatch.model.plans import Outcome
-from scalewatch.ui.sheets import confirm, timeout
+from scalewatch.ui.keystrokes import Keystrokes
+from scalewatch.ui.sheets import confirm, sheet, timeout
+from scalewatch.ui.terminal import KeyParser
 from tests.builders import Replay, job
 from tests.screens import situations
 from tests.screens.driving import piloted, showing
@@ -57,6 +60,24 @@ def seconds(monkeypatch):
     return pass_by
 
 
+@pytest.fixture
+def keyboard(monkeypatch):
+    """Presses each key so many seconds after the last, on a clock that only this moves."""
+    now = 0.0
+    note = Keystrokes.note
+    monkeypatch.setattr(Keystrokes, "note", lambda self, key, _: note(self, key, now))
+    monkeypatch.setattr(sheet, "time", types.SimpleNamespace(monotonic=lambda: now))
+
+    async def press_after(screen, pause, *keys):
+        nonlocal now
+        for key in keys:
+            now += pause
+            await press(screen, key)
+        await screen.until(lambda: not screen.session.action_under_way)
+
+    return press_after
+
+
 async def press(screen, *keys):
     """Waits for each plan, as someone who reads the screen would."""
     for key in keys:
@@ -88,6 +109,8 @@ async def test_what_each_sequence_of_keys_carries_out(carried_out, seconds):
         (["c", "escape"], []),
         (["c", "n"], []),
         (["c", "down"], []),
+        (["c", "c", "c"], []),
+        (["c", "c", "enter"], [("clean", "1")]),
         (["c", "ctrl+z"], []),
         (["end", "x", "enter", "x", " "], []),
         (["end", "x", "y"], [("cancel", "12")]),
@@ -109,7 +132,7 @@ async def test_what_each_sequence_of_keys_carries_out(carried_out, seconds):
 async def test_keys_typed_ahead_never_reach_a_confirmation(carried_out, seconds, monkeypatch):
     monkeypatch.setattr(timeout, "set_timeout", lambda *_: carried_out.append("timeout") or "")
     async with showing(ReplayedMonitor(mixed())) as screen:
-        for keys, sheet in (
+        for keys, name in (
             (["x", "y", "Y"], "Confirm"),
             (["enter", "x", "y"], "Confirm"),
             (["c", *["enter", "y"] * 10], "Confirm"),
@@ -117,7 +140,7 @@ async def test_keys_typed_ahead_never_reach_a_confirmation(carried_out, seconds,
             (["t", "enter"], "Timeout"),
         ):
             await screen.type(*keys)
-            await screen.until(lambda sheet=sheet: screen.sheet == sheet)
+            await screen.until(lambda name=name: screen.sheet == name)
             await seconds(screen, 0)
             assert carried_out == [], keys
             await screen.type("escape", "escape")
@@ -140,6 +163,129 @@ async def test_the_countdown_waits_for_the_list_and_escape_abandons_the_look(
         await screen.shows("Cancelling 1 in 5 s")
         assert len(screen.app.screen_stack) == 2  # the abandoned plan opened nothing
         assert len(seconds.due) == 1
+        assert carried_out == []
+
+
+@piloted
+async def test_typing_into_the_wrong_pane_ends_no_job(carried_out, seconds, keyboard):
+    async with showing(ReplayedMonitor(mixed())) as screen:
+        for pause, keys in (
+            (0.12, "vim ax.py"),
+            (2, "ax.py"),
+            (0.12, "axjjjjjy"),
+            (0.12, "cd"),
+            (0.12, [*"wc", "enter"]),
+        ):
+            await keyboard(screen, pause, *keys)
+            await seconds(screen, 10)
+            assert carried_out == [], keys
+            await screen.type("escape", "escape")
+
+
+@piloted
+async def test_a_key_during_the_look_leaves_no_countdown(carried_out, seconds, looking):
+    async with showing(ReplayedMonitor(mixed())) as screen:
+        await screen.press("c", "d")
+        assert screen.sheet is None
+        await screen.press("c", "enter")
+        looking.set()
+        await screen.shows("enter cancel 1")
+        await seconds(screen, 10)
+        assert carried_out == []
+
+
+@piloted
+async def test_consent_that_came_too_soon_says_so_and_works_later(carried_out, keyboard):
+    async with showing(ReplayedMonitor(mixed()), (40, 12)) as screen:
+        await keyboard(screen, 0.3, "x", "y")
+        assert "Too soon: wait, press y again" in screen.text
+        await keyboard(screen, 0.3, "ctrl+l", "down", "up")
+        assert carried_out == []
+        await keyboard(screen, 0.6, "y")
+        assert carried_out == [("cancel", "1")]
+
+
+@pytest.mark.parametrize("delay", [0.25, 0.5, 0.66])
+@piloted
+async def test_a_held_enter_never_consents(carried_out, seconds, keyboard, monkeypatch, delay):
+    monkeypatch.setattr(timeout, "set_timeout", lambda *_: carried_out.append("timeout") or "")
+    async with showing(ReplayedMonitor(mixed())) as screen:
+        await screen.type("/", *"idle")
+        await keyboard(screen, 1, "enter")
+        for action in ("release", "clean", "timeout"):
+            await keyboard(screen, 1, "ctrl+l")
+            screen.session.keystrokes.note("enter", None)  # the press that chose it in the palette
+            screen.app.call_later(screen.app.screen.run_action, action)
+            await screen.until(lambda: screen.sheet in ("Confirm", "Timeout"))
+            await screen.settle()
+            await keyboard(screen, delay, "enter")
+            await keyboard(screen, 0.1, *["enter"] * 7)
+            await seconds(screen, 10)
+            assert carried_out == [], action
+            await keyboard(screen, 1, "enter")
+            assert len(carried_out) == 1, action
+            carried_out.clear()
+            await screen.until(lambda: screen.sheet is None)
+
+
+@piloted
+async def test_enter_may_follow_a_typed_timeout_at_once(keyboard, monkeypatch):
+    chosen = []
+    monkeypatch.setattr(timeout, "set_timeout", lambda _, plan: chosen.append(plan.seconds) or "")
+    async with showing(ReplayedMonitor(mixed())) as screen:
+        await keyboard(screen, 0.15, "t", "enter", *"90s", "enter")
+        assert chosen == [90]
+
+
+@pytest.mark.parametrize(
+    ("reads", "keys"),
+    [
+        (["\x1b\r"], ["escape", "enter"]),
+        (["\x1b", "n"], ["escape", "n"]),
+        (["\x1b\x1by"], ["escape", "escape", "y"]),
+        (["\x1bb\x1b\x7f"], ["escape", "b", "escape", "backspace"]),
+        (["\x1b\x1b[A", "\x1b", "OB"], ["escape", "up", "down"]),
+    ],
+)
+def test_escape_is_never_merged_with_the_next_key(reads, keys):
+    parser = KeyParser()
+    assert [event.key for read in reads for event in parser.feed(read)] == keys
+
+
+@pytest.mark.parametrize("rows", [2, 3, 4, 5, 6, 8, 12])
+@piloted
+async def test_only_jobs_that_were_on_screen_are_cleaned(carried_out, seconds, rows):
+    async with showing(ReplayedMonitor(mixed()), (40, rows)) as screen:
+        await press(screen, "c")
+        was_counting = "Cancelling 1" in screen.text
+        assert not was_counting or "1 zombie" in screen.words
+        await seconds(screen, 10)
+        assert carried_out == ([("clean", "1")] if was_counting else [])
+        assert was_counting or rows < 8
+        carried_out.clear()
+        await press(screen, "escape", "c")
+        seen = ""
+        while not carried_out and seen.count("\n") < 4:
+            seen += f"{screen.words}\n"
+            await press(screen, "y")
+            await seconds(screen, 0)
+        if rows == 2:
+            assert carried_out == []
+            assert "Enlarge the pane" in screen.text
+        else:
+            assert carried_out == [("clean", "1", "2")]
+            assert "2 zombie" in seen
+
+
+@piloted
+async def test_hiding_the_list_ends_the_countdown_for_good(carried_out, seconds):
+    async with showing(ReplayedMonitor(mixed())) as screen:
+        await press(screen, "c")
+        await screen.resize(70, 20)
+        assert "Cancelling 1 in 5 s" in screen.text
+        await screen.resize(40, 3)
+        await screen.resize(80, 24)
+        await seconds(screen, 10)
         assert carried_out == []
 
 
