@@ -7,6 +7,7 @@ import signal
 import psutil
 import pytest
 
+from tests.lab import install
 from tests.lab.wait import until
 from tests.real.terminal.bare_terminal import ENTER_SCREEN, Tty, processes_of
 
@@ -25,6 +26,13 @@ def started(user, *command, env=None):
     tty = Tty(user, *(command or ["scalewatch"]), env=env)
     tty.wait_for(READY)
     return tty
+
+
+def watch_scancel(user):
+    """A file that appears if scancel is run."""
+    called = user.home / "called"
+    user.path.insert(0, user.write("bin/scancel", f"#!/bin/sh\ntouch {called}\n", 0o700).parent)
+    return called
 
 
 def colour_codes(output):
@@ -67,8 +75,7 @@ def test_an_ending_in_mid_action_leaves_a_log_entry_and_no_child(
 
 
 def test_keys_typed_ahead_and_pasted_text_never_confirm(user):
-    called = user.home / "called"
-    user.path.insert(0, user.write("bin/scancel", f"#!/bin/sh\ntouch {called}\n", 0o700).parent)
+    called = watch_scancel(user)
     tty = started(user)
     tty.send(b"xyyy\r")
     tty.wait_for(b"Cancel 1 job")
@@ -78,14 +85,25 @@ def test_keys_typed_ahead_and_pasted_text_never_confirm(user):
 
 
 def test_escape_and_the_next_key_in_one_write_stop_the_dialog(user):
-    called = user.home / "called"
-    user.path.insert(0, user.write("bin/scancel", f"#!/bin/sh\ntouch {called}\n", 0o700).parent)
+    called = watch_scancel(user)
     tty = started(user)
     tty.send(b"x")
     tty.wait_for(b"Cancel 1 job")
     tty.agree(b"\x1bq")  # the q quits only if the Escape has closed the dialog
     assert tty.wait_for_exit() == 0
     assert not called.exists()
+
+
+def test_the_countdown_runs_until_the_pane_is_too_low_for_the_list(pane):
+    replay = ("python", "-m", "tests.screens.replayed", "working-day")
+    screen = pane(*replay, env={"PYTHONPATH": install.SEALED_CHECKOUT})
+    screen.wait_for("zombie")
+    screen.press("c")
+    screen.wait_for(re.compile(r"Cancelling \d+ in [34] s"))
+    screen.resize(40, 3)
+    screen.wait_for("enter cancel")
+    screen.resize(120, 40)
+    assert "Cancelling" not in screen.wait_for("zombie", "esc keep")
 
 
 def test_the_mouse_opens_a_row_and_presses_a_footer_key(pane):
