@@ -190,6 +190,7 @@ def test_a_daemon_told_to_outlive_its_host_finishes_its_task(slurm, user):
     task = f'file.create("began"); {held_until("wake")}; file.create("done")'
     r.run(f"task <- mirai::mirai({{{task}}}); NULL")
     until((user.home / "began").exists, 90, "the task to begin")
+    wait_for_jobs(user, url, "working")
     r.kill()
     assert not wait_for_jobs(user, url, "orphan")[job]["cleanable"]
     said = user.scalewatch("clean", "--yes").stdout
