@@ -24,6 +24,7 @@ class Cluster:
         self.status = ""
         self.summary = {"summary": [], "nodeLogicalResources": {}}
         self.nodes, self.tasks, self.actors, self.placement_groups = [], [], [], []
+        self.workers = []  # processes, past and present
         self.add_node(head_ip, cpus=0, age=7200, head=True)
 
     @classmethod

@@ -1,6 +1,8 @@
 """What each node is doing. A node is idle only when every source says so."""
 
-from collections.abc import Mapping, Sequence
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from scalewatch.engines.ray.dashboard import Dashboard, Row
@@ -17,29 +19,61 @@ class Activity(NamedTuple):
     busy: bool | None
     note: str = ""
     holds: str = ""
+    trace: str = ""  # of an idle node; any task that it runs changes this
 
 
 def read_activity(dashboard: Dashboard, nodes: Sequence[Node]) -> dict[str, Activity]:
     activity = {node.id: _reported(node) for node in nodes}
-    quiet = [node_id for node_id, one in activity.items() if one.busy is False]
+    quiet = [node for node in nodes if activity[node.id].busy is False]
     if not quiet:
         return activity
     in_use = sum(node.usage["CPU"].taken for node in nodes if "CPU" in node.usage)
     try:
         found = _listed(dashboard, with_tasks=in_use <= _MOST_CPUS_IN_USE)
+        traces = _traces(dashboard, quiet)
     except SourceError:
-        found = None
-    for node_id in quiet:
+        found, traces = None, {}
+    for node in quiet:
         if found is None:
-            activity[node_id] = Activity(busy=None)
+            activity[node.id] = Activity(busy=None)
         else:
-            activity[node_id] = found.get(node_id, Activity(busy=False))
+            activity[node.id] = found.get(node.id, Activity(busy=False, trace=traces[node.id]))
     return activity
 
 
 def tasks_executed(node: Node) -> int:
     """By its present worker processes, as of up to 15 seconds ago."""
     return _sum(node.raylet.get("coreWorkersStats") or (), "numExecutedTasks")
+
+
+def _traces(dashboard: Dashboard, nodes: Sequence[Node]) -> dict[str, str]:
+    """By node, a checksum of the processes it has ever had, and the tasks of its present ones.
+
+    With max_calls=1, the default for GPU tasks, a process ends with its task. It can come and go
+    between two of the node's own reports, but stays in the head's list.
+    """
+    listed = dashboard.rows("workers")
+    started = defaultdict(list)
+    for row in listed.rows:
+        started[row.get("node_id")].append(row["worker_id"])
+    # When the list is cut short, a new process anywhere may be this node's.
+    anywhere = ""
+    if not listed.whole:
+        anywhere = f"{listed.total} {_checksum(row['worker_id'] for row in listed.rows)}"
+    return {node.id: _checksum([anywhere, *started[node.id], *_counts(node)]) for node in nodes}
+
+
+def _counts(node: Node) -> list[str]:
+    """Not their sum, in which a process that ends would hide another's tasks."""
+    return [
+        f"{process.get('workerId')} {process['numExecutedTasks']}"
+        for process in node.raylet.get("coreWorkersStats") or ()
+        if process.get("numExecutedTasks")
+    ]
+
+
+def _checksum(words: Iterable[str]) -> str:
+    return str(zlib.crc32(ascii(sorted(words)).encode()))
 
 
 def _reported(node: Node) -> Activity:

@@ -4,7 +4,7 @@ import contextlib
 import time
 
 from scalewatch.engines.ray import autoscaler, idle_timeout
-from scalewatch.engines.ray.activity import Activity, read_activity, tasks_executed
+from scalewatch.engines.ray.activity import Activity, read_activity
 from scalewatch.engines.ray.launches import HEAD_PORT, KUBERAY
 from scalewatch.engines.ray.locate import Found
 from scalewatch.engines.ray.nodes import Node
@@ -43,7 +43,7 @@ def read_snapshot(
     cursor = {"at": repr(now), "url": dashboard.url, "spent": repr(dashboard.spent_seconds)}
     if nodes.address:
         cursor["config"] = config
-    cursor |= {node.id: str(tasks_executed(node)) for node in nodes.workers}
+    cursor |= {node.id: activity[node.id].trace for node in nodes.workers}
     return SchedulerSnapshot(
         snapshot_id,
         workers,
@@ -63,11 +63,11 @@ def read_snapshot(
 
 
 def _worker(
-    node: Node, activity: Activity, executed_before: str | None, was_busy: bool, scales: bool
+    node: Node, activity: Activity, trace_before: str | None, was_busy: bool, scales: bool
 ) -> Worker:
     worked = None
-    if executed_before is not None:
-        worked = was_busy or tasks_executed(node) > int(executed_before)
+    if trace_before is not None:
+        worked = was_busy or activity.trace not in ("", trace_before)
     return Worker(
         node.id,
         node.name,

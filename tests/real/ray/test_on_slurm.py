@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import sys
 
 import psutil
 import pytest
@@ -19,6 +20,16 @@ TOKEN = "0123456789abcdef" * 2
 NODE = f"--block --num-cpus=1 {SMALL} --min-worker-port=0 --max-worker-port=0"
 JOIN = f"ray start --address={ADDRESS} {NODE}"
 BRISK = ("--grace", "2s", "--interval", "2s")
+OUTCOME = re.compile("Released|Spared|Could not")
+READ_TRACE = """
+import sys
+from scalewatch.engines.ray.engine import Ray
+from scalewatch.model.launches import Target
+from scalewatch.settings import Settings
+
+snapshot = Ray(Settings(schedulers=(sys.argv[1],))).read(Target("ray", sys.argv[1]), None, None)
+print(dict(snapshot.cursor)[sys.argv[2]])
+"""
 TASKS = """
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -82,6 +93,18 @@ def findings(ray):
     return {one["kind"]: one for one in look(ray.user)["findings"]}
 
 
+def outcome_of_release(screen):
+    """On a busy machine the dialog shows before it takes consent, and ignores that early y."""
+
+    def read():
+        seen = screen.capture()
+        if "y release 1 job" in seen:
+            screen.press("y")
+        return seen
+
+    return until(read, 120, "the release", accept=OUTCOME.search, every_s=2)
+
+
 def test_one_job_has_joined_and_one_is_late(ray, jobs):
     verdicts = {jobs["joined"]: "idle", jobs["slow"]: "late"}
     status, cluster = status_once(ray.user, verdicts, "--scheduler", DASHBOARD)
@@ -119,6 +142,25 @@ def test_a_full_cluster_is_not_stagger_and_waiting_beside_free_cpus_is(ray, jobs
     driver.run("[ray.cancel(task, force=True) for task in reversed(tasks)]; del tasks")
 
 
+def test_a_task_whose_process_ends_with_it_leaves_a_trace(ray, jobs, driver):
+    status_once(ray.user, {jobs["joined"]: "idle"})
+    (node,) = driver.run("[n['NodeID'] for n in ray.nodes() if n['NodeManagerHostname'] == 'n1']")
+
+    def trace():
+        arguments = ("-c", READ_TRACE, DASHBOARD, node)
+        return ray.user.run(sys.executable, *arguments).stdout.strip()
+
+    before = until(trace, 120, "an idle node", every_s=1)
+    driver.run(f"ray.get(on({node!r}, ray.remote(max_calls=1)(lambda: None)).remote())")
+    assert until(trace, 120, "an idle node again", every_s=1) != before
+
+    def ended():
+        rows = ray.get("/api/v0/workers")["data"]["result"]["result"]
+        return [row for row in rows if row["node_id"] == node and not row["is_alive"]]
+
+    until(ended, what="the ended process in the head's list", every_s=1)
+
+
 def test_a_node_with_a_result_stays_and_an_idle_one_is_drained(ray, slurm, jobs, driver):
     (node,) = driver.run("[n['NodeID'] for n in ray.nodes() if n['NodeManagerHostname'] == 'n1']")
     make = f"on({node!r}, ray.remote(lambda: bytes(1 << 20)))"
@@ -138,7 +180,7 @@ def test_a_node_with_a_result_stays_and_an_idle_one_is_drained(ray, slurm, jobs,
         screen.wait_for("Ray drains each node first")
         screen.agree("y")
         if "Released" in (
-            said := screen.wait_for(re.compile("Released|Spared|Could not"), seconds=120)
+            said := outcome_of_release(screen)  # it may have to press y again
         ):
             break
         print(said)

@@ -56,6 +56,28 @@ def test_a_task_between_two_readings_is_noticed(dashboard):
     assert not first.live_idle_timeout
 
 
+@pytest.mark.parametrize(("earlier", "worked"), [(1, [True, False]), (10_001, [True, True])])
+def test_a_task_whose_process_ended_with_it_is_noticed(dashboard, earlier, worked):
+    cluster = dashboard.cluster
+    used, other = cluster.add_node("10.0.0.1"), cluster.add_node("10.0.0.2")
+    cluster.workers += [{"worker_id": str(n), "node_id": other} for n in range(earlier)]
+    first = read(dashboard)
+    cluster.workers.append({"worker_id": "new", "node_id": used, "is_alive": False})
+    second = read(dashboard, first)
+    by_id = {worker.address: worker.worked for worker in second.workers}
+    assert [by_id[used], by_id[other]] == worked
+    assert [worker.worked for worker in read(dashboard, second).workers] == [False, False]
+
+
+def test_a_process_that_ends_does_not_hide_anothers_task(dashboard):
+    dashboard.cluster.add_node("10.0.0.1")
+    raylet = dashboard.cluster.summary["summary"][1]["raylet"]
+    raylet["coreWorkersStats"] = [{"workerId": name, "numExecutedTasks": 1} for name in "ab"]
+    first = read(dashboard)
+    raylet["coreWorkersStats"] = [{"workerId": "a", "numExecutedTasks": 2}]
+    assert read(dashboard, first).workers[0].worked
+
+
 def test_an_idle_shutdown_is_planned_and_a_lost_node_is_not(dashboard):
     rows = json.loads((SAMPLES / "2.60-dead-nodes.json").read_text())["data"]["result"]["result"]
     lost = "Unexpected termination: health check failed due to missing too many heartbeats"
