@@ -19,6 +19,7 @@ set -g default-terminal tmux-256color
 set -s escape-time 0
 """
 READING_SECONDS = 1.2  # longer than any pause that a dialog wants before consent
+_ASKS_AGAIN = re.compile(r"press \w+ again")
 
 
 class Pane:
@@ -51,7 +52,14 @@ class Pane:
     def agree(self, key):
         """Answer the dialog on the screen as a person does: read it, then press the key."""
         time.sleep(READING_SECONDS)
-        self.press(key)
+
+        def press_and_read():
+            self.press(key)
+            time.sleep(READING_SECONDS)
+            return self.capture()
+
+        # On a busy machine the key can still come too soon, and the dialog asks for it again.
+        until(press_and_read, what="consent", accept=lambda seen: not _ASKS_AGAIN.search(seen))
 
     def type(self, text):
         self.tmux("send-keys", "-l", "--", text)

@@ -93,18 +93,6 @@ def findings(ray):
     return {one["kind"]: one for one in look(ray.user)["findings"]}
 
 
-def outcome_of_release(screen):
-    """On a busy machine the dialog shows before it takes consent, and ignores that early y."""
-
-    def read():
-        seen = screen.capture()
-        if "y release 1 job" in seen:
-            screen.press("y")
-        return seen
-
-    return until(read, 120, "the release", accept=OUTCOME.search, every_s=2)
-
-
 def test_one_job_has_joined_and_one_is_late(ray, jobs):
     verdicts = {jobs["joined"]: "idle", jobs["slow"]: "late"}
     status, cluster = status_once(ray.user, verdicts, "--scheduler", DASHBOARD)
@@ -179,9 +167,7 @@ def test_a_node_with_a_result_stays_and_an_idle_one_is_drained(ray, slurm, jobs,
         screen.press("r")
         screen.wait_for("Ray drains each node first")
         screen.agree("y")
-        if "Released" in (
-            said := outcome_of_release(screen)  # it may have to press y again
-        ):
+        if "Released" in (said := screen.wait_for(OUTCOME, seconds=120)):
             break
         print(said)
     slurm.wait_for(jobs["joined"], "CANCELLED", "COMPLETED", "FAILED", seconds=120)
