@@ -45,4 +45,5 @@ def clean(user, *flags, **options):
     """The parsed output of `clean --json`, with its exit code under "exit"."""
     done = user.scalewatch("clean", "--json", *QUICK, *flags, **options)
     assert done.stdout, done.stderr
+    print(done.stderr)  # its reasons, which pytest shows if the test fails
     return {**json.loads(done.stdout), "exit": done.returncode}

@@ -169,7 +169,7 @@ def test_no_working_job_is_taken_and_every_dead_one_is(slurm, user, notebook):
         assert among([job for job in working if not job.side.needs_probe], planned) == []
     for host in reversed(hosts):
         assert among(working, clean(host, "--yes", *HASTY, timeout=300)["cancelled"]) == []
-    assert among(dead, slurm.jobs()) == []
+    assert among(dead, slurm.jobs()) == [], slurm.jobs()
 
     # A release needs the scheduler, on login1, to reach its workers.
     slurm.hosts.firewall_off()
