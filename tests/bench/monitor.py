@@ -2,8 +2,8 @@
 
     python3 tests/run.py --inside slurm_dask -- python -m tests.bench.monitor [PART ...]
 
-The parts are small, large, quiet, scale, scheduler and week. All of them take about 25 minutes.
-The part `quiet` needs the git history, for the commit that it compares with.
+The parts are small, large, quiet, past, scale, scheduler and week. They take about 25 minutes.
+The part `past` needs the git history, for the commit that it compares with.
 """
 
 import compileall
@@ -13,6 +13,8 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import scalewatch
@@ -144,8 +146,6 @@ def cost_once_slowed(lab, screen):
 
 def quiet(lab):
     lab.fill_to(10_000)
-    with User() as user, Screen(user, *baseline_command(user)) as screen:
-        past = cost_once_slowed(lab, screen)
     with User() as user, Screen(user, install.folder("turm") / "bin/turm", "--me") as screen:
         screen.start("dask-worker")
         turm = quiet_cost(lab.slurm, screen, 60)
@@ -164,9 +164,36 @@ def quiet(lab):
     report("controller calls when quiet / turm", one.calls, turm.calls, "/min", 0.1)
     report("controller calls, five panes and a bar / one pane", five.calls, one.calls, "/min", 1)
     report("memory / turm", one.memory_mib, turm.memory_mib, "MiB", 2)
-    report(f"CPU when quiet / {BASELINE}", one.cpu_seconds, past.cpu_seconds, "s/min", 1.15)
-    report(f"memory when quiet / {BASELINE}", one.memory_mib, past.memory_mib, "MiB", 1.15)
     report("terminal bytes when quiet / 20 kB", one.terminal_bytes, MOST_BYTES_A_MINUTE, "/min", 1)
+
+
+def past(lab):
+    """Side by side, so that whatever else the machine is doing slows both alike."""
+    lab.fill_to(10_000)
+    with (
+        User() as user,
+        User() as other,
+        Screen(user, "scalewatch") as ours,
+        Screen(other, *baseline_command(other)) as theirs,
+        ThreadPoolExecutor() as pool,
+    ):
+        for screen in (ours, theirs):
+            screen.start(WITH_DATA)
+        time.sleep(SLOWING_SECONDS)
+        now, then = pool.map(partial(cost_of_three_readings, lab), (ours, theirs))
+    report(f"CPU when quiet / {BASELINE}", now.cpu_seconds, then.cpu_seconds, "s/min", 1.15)
+    report(f"memory when quiet / {BASELINE}", now.memory_mib, then.memory_mib, "MiB", 1.15)
+
+
+def cost_of_three_readings(lab, screen):
+    def children_cpu():  # it grows when the screen's own squeue ends
+        times = screen.process.cpu_times()
+        return times.children_user + times.children_system
+
+    before = children_cpu()
+    until(lambda: children_cpu() > before, 120, "a queue reading", every_s=0.5)
+    time.sleep(3)
+    return quiet_cost(lab.slurm, screen, QUIET_SECONDS)
 
 
 def scale(lab):
@@ -187,7 +214,7 @@ def scale(lab):
 
 def main(parts):
     compileall.compile_dir(Path(scalewatch.__file__).parent, quiet=1)
-    on_slurm = [part for part in (small, large, quiet, scale) if part.__name__ in parts]
+    on_slurm = [part for part in (small, large, quiet, past, scale) if part.__name__ in parts]
     with contextlib.ExitStack() as stack:
         lab = Lab(stack) if on_slurm else None
         for part in on_slurm:
@@ -199,4 +226,4 @@ def main(parts):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["small", "large", "quiet", "scale", "scheduler", "week"])
+    main(sys.argv[1:] or ["small", "large", "quiet", "past", "scale", "scheduler", "week"])
