@@ -32,7 +32,7 @@ def _against_presuming(view: JobView, settings: Settings) -> str:
     if view.job.state != "running":
         return "since it has not started, confirm it at a terminal"
     if view.needs_a_person:
-        return "nothing shows that it has no worker, so confirm it at a terminal"
+        return "nothing shows that it does no work, so confirm it at a terminal"
     if not settings.zombie_after_chosen:
         return "set --zombie-after, or confirm it at a terminal"
     if view.without_worker_seconds < settings.zombie_after_seconds:

@@ -29,6 +29,11 @@ class Evidence(NamedTuple):
         return self.look is not None and not self.look.failure
 
     @property
+    def timed_out(self) -> bool:
+        """A look can time out because the node is busy, so that is no reason to go without."""
+        return self.look is not None and self.look.timed_out
+
+    @property
     def why_unseen(self) -> str:
         """Why a running job cannot be looked at. Empty if it has been, or will be."""
         if self.placed.job.state != "running":
@@ -51,7 +56,7 @@ def clear_dead(view: JobView, evidence: Evidence, *, is_firm: bool) -> JobView:
     placed = evidence.placed
     if life := evidence.signs.of_its_worker:
         return as_seen(unknown(placed, life, *view.evidence[:1]), evidence)
-    if evidence.why_unseen and not (is_firm and _steps_are_known(evidence)):
+    if evidence.why_unseen and not (is_firm and _steps_will_do(evidence)):
         if not is_firm and any(log.ends_connected for log in placed.logs.every):
             why = "its log ends connected to its scheduler, and it cannot be looked at"
             return as_seen(unknown(placed, why, *view.evidence[:1]), evidence)
@@ -83,8 +88,10 @@ def _other_work(evidence: Evidence) -> str:
     return ""
 
 
-def _steps_are_known(evidence: Evidence) -> bool:
-    """Before the first attempt they pass for known, since one comes before every action."""
+def _steps_will_do(evidence: Evidence) -> bool:
+    """In place of a look. Before the first attempt they do, since one comes before every action."""
+    if evidence.timed_out:
+        return False
     look = evidence.look
     return look is None or look.steps_known or not evidence.placed.queue.ref.has_steps
 
@@ -97,7 +104,7 @@ def _only_presumed(view: JobView, evidence: Evidence) -> JobView:
     return view._replace(
         presumed=True,
         unproven=view.unproven or f"it cannot be looked at: {evidence.why_unseen}",
-        needs_a_person=not (has_no_worker and _steps_are_known(evidence)),
+        needs_a_person=not (has_no_worker and _steps_will_do(evidence)),
     )
 
 
@@ -132,7 +139,9 @@ def _obstacle_to_releasing(view: JobView, evidence: Evidence) -> str:
     signs, look = evidence.signs, evidence.look
     if signs.connected_elsewhere:
         return signs.connected_elsewhere
-    if evidence.why_unseen and not _steps_are_known(evidence):
+    if evidence.timed_out:
+        return "the look inside it timed out; try again, or go without one by --no-probe"
+    if evidence.why_unseen and not _steps_will_do(evidence):
         return "neither its processes nor its steps can be seen"
     if evidence.is_seen and (prologue := _unfinished_prologue(evidence)):
         return prologue

@@ -50,13 +50,13 @@ class LookRound:
             tuple(dict.fromkeys(endpoint for plan in plans for endpoint in plan.endpoints)),
         )
         if time.monotonic() > self._ends_at:
-            return failed(jobs, f"there was no time left for {host}")
+            return failed(jobs, f"there was no time left for {host}", timed_out=True)
         if not _takes_steps(jobs[0]):
             return failed(jobs, "it is suspended, being set up or ending")
         try:
             return self._system.look_inside(request)
         except SourceError as error:
-            return failed(jobs, safe_line(str(error)))
+            return failed(jobs, safe_line(str(error)), timed_out=error.kind == "timeout")
         except Exception as error:
             return failed(jobs, describe_bug(error))
 
@@ -80,8 +80,8 @@ class LookRound:
         return {job.id: _whole(job, parts) for job in jobs if (parts := self._parts(job))}
 
 
-def failed(jobs: Iterable[Job], why: str) -> dict[str, Look]:
-    return {job.id: Look(job.run, time.time(), why) for job in jobs}
+def failed(jobs: Iterable[Job], why: str, *, timed_out: bool = False) -> dict[str, Look]:
+    return {job.id: Look(job.run, time.time(), why, timed_out=timed_out) for job in jobs}
 
 
 def _hosts(plan: ClusterLook) -> list[str]:
@@ -100,6 +100,7 @@ def _whole(job: Job, parts: Sequence[Look]) -> Look:
         run=job.run,
         at=min(part.at for part in parts),
         failure=failure,
+        timed_out=any(part.timed_out for part in parts),
         processes=tuple(process for part in parts for process in part.processes),
         dials=tuple(dial for part in parts for dial in part.dials),
     )

@@ -1,9 +1,11 @@
 """Slurm's way into a running job."""
 
 import os
+import re
 
 from scalewatch.batch.probe.messages import SHELL, JobMarks
 from scalewatch.batch.slurm.commands import PROBE_NAME
+from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job
 
 MARKS = JobMarks(
@@ -18,6 +20,12 @@ MARKS = JobMarks(
 # Inside a job, these would give the step that job's shape. The user's own may add an epilog.
 _MISLEADING = ("SLURM_", "SRUN_")
 _NEEDED = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
+_OVERLOADED = re.compile("(?i)timed out|nodes are busy|temporarily|unable to contact")
+
+
+def is_overload(error: SourceError) -> bool:
+    """Whether srun gave up waiting, which is not the same as being refused."""
+    return bool(_OVERLOADED.search(str(error)))
 
 
 def entrance(job: Job, host: str) -> tuple[list[str], dict[str, str]]:

@@ -16,6 +16,7 @@ from scalewatch.batch.slurm.jobs import to_jobs
 from scalewatch.batch.slurm.reader import Reader
 from scalewatch.host.text import safe_line
 from scalewatch.model.assessment import Check
+from scalewatch.model.errors import SourceError
 from scalewatch.model.jobs import Job, Node, Presence, Queue, QueueRef, Script
 from scalewatch.model.looks import JobStep, Look, LookRequest
 
@@ -106,7 +107,14 @@ class Slurm(BatchSystem):
 
     def look_inside(self, request: LookRequest) -> dict[str, Look]:
         self._has_looked = True
-        return self._probe.look(request)
+        try:
+            return self._probe.look(request)
+        except SourceError as error:
+            from scalewatch.batch.slurm.probe import is_overload
+
+            if is_overload(error):
+                raise SourceError(str(error), "timeout") from None
+            raise
 
     def end_looks(self) -> None:
         if self._has_looked:

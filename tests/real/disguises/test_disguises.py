@@ -167,9 +167,16 @@ def test_no_working_job_is_taken_and_every_dead_one_is(slurm, user, notebook):
     for host in hosts:
         planned = clean(host, "--dry-run", *HASTY, "--no-probe")["planned"]
         assert among([job for job in working if not job.side.needs_probe], planned) == []
-    for host in reversed(hosts):
-        assert among(working, clean(host, "--yes", *HASTY, timeout=300)["cancelled"]) == []
-    assert among(dead, slurm.jobs()) == [], slurm.jobs()
+
+    def dead_left_by_cleaning():
+        for host in reversed(hosts):
+            cancelled.extend(clean(host, "--yes", *HASTY, timeout=300)["cancelled"])
+        return among(dead, slurm.jobs())
+
+    # On a slow machine a look can time out, which spares the dead too.
+    cancelled = []
+    until(dead_left_by_cleaning, 300, "the dead jobs to go", accept=lambda left: not left)
+    assert among(working, cancelled) == []
 
     # A release needs the scheduler, on login1, to reach its workers.
     slurm.hosts.firewall_off()
@@ -180,7 +187,7 @@ def test_no_working_job_is_taken_and_every_dead_one_is(slurm, user, notebook):
         assert among(idle, slurm.jobs()) == [], guard.log.read_text()
         return True
 
-    until(idle_jobs_have_gone, 90, "the idle jobs to go")
+    until(idle_jobs_have_gone, 300, "the idle jobs to go")
     guard.terminate()
     guard.wait()
     user.scalewatch("guard", "--idle", "1s", "--clean", "--for", "20s", *HASTY, timeout=300)

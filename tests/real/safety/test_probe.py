@@ -151,9 +151,10 @@ def without_python(slurm):
     [
         ("echo 'srun: error: Access/permission denied' >&2; exit 1", "permission denied"),
         ("exec sleep 600", "did not answer within"),
+        ("echo 'srun: error: Requested nodes are busy' >&2; exit 1", "nodes are busy"),
         (None, "no Python"),
     ],
-    ids=["refused", "hangs", "no Python"],
+    ids=["refused", "hangs", "gives up", "no Python"],
 )
 def test_when_it_cannot_run_doctor_says_so_and_the_rules_fall_back(
     slurm, user, notebook, fault, said
@@ -168,8 +169,13 @@ def test_when_it_cannot_run_doctor_says_so_and_the_rules_fall_back(
         # From here there is only a refusal, and its log ends connected.
         verdicts = verdicts_in(user.status())
         assert (verdicts[running], verdicts[queued]) == ("unknown", "queued")
-        assert clean(user.on("login1"), "--yes")["cancelled"] == [running, queued]
-    assert said in str(action_log(user))
+        done = clean(user.on("login1"), "--yes", *HASTY)
+    if said in ("did not answer within", "nodes are busy"):  # its node may be hard at work
+        assert (done["cancelled"], done["spared"]) == ([queued], [running])
+        assert clean(user.on("login1"), "--yes", "--no-probe")["cancelled"] == [running]
+    else:
+        assert done["cancelled"] == [running, queued]
+        assert said in str(action_log(user))
     assert ["sleep", "600"] not in command_lines()
 
 
