@@ -102,6 +102,9 @@ def _held_by(node: Node) -> str:
         plural(actors, "actor"): actors,
         "a placement group": any(resource.reserved for resource in node.usage.values()),
         "the only copy of some objects": only_copies,
+        # Wherever they run, actors and tasks die with the process that started them.
+        "actors that it started": _sum(processes, "numOwnedActors"),
+        "tasks that it submitted": _sum(processes, "numPendingTasks"),
         "a driver": any(process.get("workerType") == "DRIVER" for process in processes),
     }
     return ", ".join(what for what, present in held.items() if present)

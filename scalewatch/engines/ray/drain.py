@@ -19,6 +19,7 @@ from scalewatch.model.workers import Release, SchedulerSnapshot, Worker
 
 _COMMAND_SECONDS = 45.0
 _LEAVE_SECONDS = 30.0
+_REPORT_SECONDS = 30.0  # a node reports every 15 s, and its answer takes time too
 _AT_ONCE = 2  # each command imports all of Ray
 
 
@@ -31,6 +32,8 @@ def release(
         return dict.fromkeys(jobs, Release("refused", why))
     present = {worker.address: worker for worker in snapshot.workers}
     reasons = {job: why for job, nodes in jobs.items() if (why := _in_use(nodes, present))}
+    if going := keeping.without(jobs, reasons):
+        reasons |= _lately_used(found, going)
     if going := keeping.without(jobs, reasons):
         reasons |= waiting.needed(found, going, allowances)
     going = keeping.without(jobs, reasons)
@@ -54,6 +57,19 @@ def _in_use(workers: Sequence[Worker], present: Mapping[str, Worker]) -> str:
         if now.busy is not False or now.worked:
             return f"{worker.name} {now.note or 'is no longer idle'}"
     return ""
+
+
+def _lately_used(found: Found, jobs: Jobs) -> dict[str, str]:
+    """A node's own report may be older than its last task, and so miss what that left behind."""
+    since_ms = ((found.nodes.head.now_epoch or time.time()) - _REPORT_SECONDS) * 1000
+    tasks = found.dashboard.rows("tasks", detail=True, timeout_seconds=_COMMAND_SECONDS).rows
+    used = {task.get("node_id") for task in tasks if (task.get("end_time_ms") or 0) > since_ms}
+    return {
+        job: f"{worker.name} has run a task in the last {_REPORT_SECONDS:g} seconds"
+        for job, workers in jobs.items()
+        for worker in workers
+        if worker.address in used
+    }
 
 
 def _drain(dashboard: Dashboard, address: str, workers: Sequence[Worker]) -> Release:

@@ -28,6 +28,7 @@ def needed(found: Found, jobs: Jobs, allowances: Allowances) -> dict[str, str]:
         if len(listed.rows) >= MOST_ROWS:
             return dict.fromkeys(jobs, "more tasks are waiting than Ray will list")
         tasks += [row for row in listed.rows if row.get("type") != "ACTOR_TASK"]
+    tasks += _waiting_bundles(found)
     if not tasks:
         return {}
     if any(row.get("label_selector") for row in tasks):
@@ -42,6 +43,17 @@ def needed(found: Found, jobs: Jobs, allowances: Allowances) -> dict[str, str]:
     # No task outlasts the head.
     with_head = {**allowances, found.nodes.head.id: Allowance(math.inf)}
     return keeping.needed(jobs, totals, needs, with_head)
+
+
+def _waiting_bundles(found: Found) -> list[Row]:
+    """Of placement groups that have no place yet, each in the form of a task."""
+    groups = found.dashboard.rows("placement_groups", ("!=", "REMOVED"), detail=True).rows
+    return [
+        {**bundle, "required_resources": bundle.get("unit_resources")}
+        for group in groups
+        if group["state"] != "CREATED"
+        for bundle in group["bundles"]
+    ]
 
 
 def _shape(task: Row) -> Shape:

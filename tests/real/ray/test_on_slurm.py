@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import sys
+import time
 
 import psutil
 import pytest
@@ -156,6 +157,7 @@ def test_a_node_with_a_result_stays_and_an_idle_one_is_drained(ray, slurm, jobs,
     until(lambda: "holds the only copy" in json.dumps(look(ray.user)), what="the result", every_s=1)
     driver.run("del result")
     status_once(ray.user, {jobs["joined"]: "idle"})
+    time.sleep(30)  # no node is drained sooner after a task
     screen = Pane(ray.user, "scalewatch", *BRISK)
     screen.wait_for("n1")
     screen.press("/")

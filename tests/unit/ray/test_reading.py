@@ -45,6 +45,13 @@ def test_idleness_needs_the_nodes_own_report_and_every_list(dashboard):
     assert read(dashboard).workers[-1].busy is None
 
 
+@pytest.mark.parametrize("count", ["numOwnedObjects", "numOwnedActors", "numPendingTasks"])
+def test_a_node_holds_what_its_processes_own(dashboard, count):
+    dashboard.cluster.add_node("10.0.0.1")
+    dashboard.cluster.summary["summary"][1]["raylet"]["coreWorkersStats"][0][count] = "1"
+    assert read(dashboard).workers[0].busy
+
+
 def test_a_task_between_two_readings_is_noticed(dashboard):
     dashboard.cluster.add_node("10.0.0.1")
     first = read(dashboard)
@@ -165,5 +172,9 @@ def test_a_release_is_refused_without_rays_command_or_once_work_arrives(
     (tmp_path / "ray").write_text("#!/bin/sh\necho 'Error: not accepted' >&2; exit 1\n")
     (tmp_path / "ray").chmod(0o700)
     assert release() == ("refused", "Ray did not drain ip-10-0-0-1: Error: not accepted")
+    dashboard.cluster.add_task(node, 45, 45, ended=44)
+    assert "did not drain" in release().message
+    dashboard.cluster.add_task(node, 9, 9, ended=8)
+    assert release() == ("refused", "ip-10-0-0-1 has run a task in the last 30 seconds")
     dashboard.cluster.actors.append({"state": "ALIVE", "node_id": node})
     assert release() == ("refused", "ip-10-0-0-1 holds an actor")
