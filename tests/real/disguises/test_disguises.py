@@ -190,10 +190,13 @@ def test_no_working_job_is_taken_and_every_dead_one_is(slurm, user, notebook):
     until(idle_jobs_have_gone, 300, "the idle jobs to go")
     guard.terminate()
     guard.wait()
-    user.scalewatch("guard", "--idle", "1s", "--clean", "--for", "20s", *HASTY, timeout=300)
+    flags = ("--idle", "1s", "--clean", "--for", "20s", *HASTY)
+    last_guard = user.scalewatch("guard", *flags, timeout=300)
 
     lost = {job.id for job in working} - slurm.jobs().keys()
     assert among(working, lost) == [], guard.log.read_text()
-    assert len(calm.workers()) == sum(job.side.starts_worker for job in resting)
+    names = calm.workers().values()
+    retired = [job.id for job in resting if job.side.starts_worker and job.name not in names]
+    assert among(resting, retired) == [], guard.log.read_text() + last_guard.stdout
     before = mix.ticks(ticking)
     until(lambda: all(size > before[job] for job, size in mix.ticks(ticking).items()), what="work")
