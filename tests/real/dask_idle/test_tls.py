@@ -54,7 +54,8 @@ def test_a_secure_cluster_needs_no_flags_and_wrong_certificates_prove_nothing(
             path.write_text(changes.get(role(path), right))
         with pytest.raises(SourceError, match=reason) as caught:
             Dask(Settings()).read(Target("dask", dask.address, options=options), None, None)
-        assert caught.value.kind == "tls"
+        # Without a usable key nothing is dialled, so nothing is known to listen.
+        assert caught.value.kind == ("other" if reason == "cannot be used" else "tls")
     cluster = cluster_when(user, lambda c: reason in json.dumps(c), reason, *HASTY)
     assert [cluster["scheduler"], *(j["verdict"] for j in cluster["jobs"])] == ["unknown"] * 2
     cleaned = clean(user, "--yes", *HASTY)
