@@ -29,9 +29,9 @@ class Evidence(NamedTuple):
         return self.look is not None and not self.look.failure
 
     @property
-    def timed_out(self) -> bool:
-        """A look can time out because the node is busy, so that is no reason to go without."""
-        return self.look is not None and self.look.timed_out
+    def may_work_later(self) -> bool:
+        """A look can fail because the node is busy, so that is no reason to go without one."""
+        return self.look is not None and self.look.may_work_later
 
     @property
     def why_unseen(self) -> str:
@@ -90,7 +90,7 @@ def _other_work(evidence: Evidence) -> str:
 
 def _steps_will_do(evidence: Evidence) -> bool:
     """In place of a look. Before the first attempt they do, since one comes before every action."""
-    if evidence.timed_out:
+    if evidence.may_work_later:
         return False
     look = evidence.look
     return look is None or look.steps_known or not evidence.placed.queue.ref.has_steps
@@ -139,8 +139,8 @@ def _obstacle_to_releasing(view: JobView, evidence: Evidence) -> str:
     signs, look = evidence.signs, evidence.look
     if signs.connected_elsewhere:
         return signs.connected_elsewhere
-    if evidence.timed_out:
-        return "the look inside it timed out; try again, or go without one by --no-probe"
+    if evidence.may_work_later:
+        return f"the look inside it failed ({evidence.why_unseen}); try again, or use --no-probe"
     if evidence.why_unseen and not _steps_will_do(evidence):
         return "neither its processes nor its steps can be seen"
     if evidence.is_seen and (prologue := _unfinished_prologue(evidence)):

@@ -62,7 +62,7 @@ class BatchSystem(ABC):
 
     def look_inside(self, request: LookRequest) -> dict[str, Look]:
         """For a queue that `can_probe`: what these jobs are doing on that host, by id."""
-        raise SourceError("its batch system offers no way in")
+        raise SourceError("its batch system offers no way in", "unconfigured")
 
     def end_looks(self) -> None:  # noqa: B027
         """Ends whatever `look_inside` has kept open for the next look."""

@@ -26,7 +26,7 @@ class Dialogue:
                 argv, 0, stdin=pipe, stdout=pipe, stderr=pipe, env=env, start_new_session=True
             )
         except FileNotFoundError:
-            raise SourceError(f"{self._program} is not on PATH") from None
+            raise SourceError(f"{self._program} is not on PATH", "unconfigured") from None
         except OSError as error:
             raise SourceError(f"{self._program} could not be started: {error.strerror}") from None
         assert self._child.stdin is not None

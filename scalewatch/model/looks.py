@@ -104,4 +104,4 @@ class Look(NamedTuple):
     # After a failure, the batch system's list of its steps stands in for its processes.
     steps: tuple[JobStep, ...] = ()
     steps_known: bool = False
-    timed_out: bool = False  # as on a node that is hard at work
+    may_work_later: bool = False  # it failed, but was not refused

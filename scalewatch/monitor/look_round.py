@@ -14,6 +14,7 @@ from scalewatch.monitor.look_plans import ClusterLook
 
 _AT_ONCE = 8
 _ROUND_SECONDS = 40.0  # after this, no further node is tried
+_LASTING = ("auth", "unconfigured")
 
 
 class LookRound:
@@ -50,15 +51,15 @@ class LookRound:
             tuple(dict.fromkeys(endpoint for plan in plans for endpoint in plan.endpoints)),
         )
         if time.monotonic() > self._ends_at:
-            return failed(jobs, f"there was no time left for {host}", timed_out=True)
+            return failed(jobs, f"there was no time left for {host}", may_work_later=True)
         if not _takes_steps(jobs[0]):
             return failed(jobs, "it is suspended, being set up or ending")
         try:
             return self._system.look_inside(request)
         except SourceError as error:
-            return failed(jobs, safe_line(str(error)), timed_out=error.kind == "timeout")
+            return failed(jobs, safe_line(str(error)), may_work_later=error.kind not in _LASTING)
         except Exception as error:
-            return failed(jobs, describe_bug(error))
+            return failed(jobs, describe_bug(error), may_work_later=True)
 
     def _shows_life(self, plan: ClusterLook) -> bool:
         """Only to save steps. What a look means is for the analysis to say."""
@@ -80,8 +81,8 @@ class LookRound:
         return {job.id: _whole(job, parts) for job in jobs if (parts := self._parts(job))}
 
 
-def failed(jobs: Iterable[Job], why: str, *, timed_out: bool = False) -> dict[str, Look]:
-    return {job.id: Look(job.run, time.time(), why, timed_out=timed_out) for job in jobs}
+def failed(jobs: Iterable[Job], why: str, *, may_work_later: bool = False) -> dict[str, Look]:
+    return {job.id: Look(job.run, time.time(), why, may_work_later=may_work_later) for job in jobs}
 
 
 def _hosts(plan: ClusterLook) -> list[str]:
@@ -100,7 +101,7 @@ def _whole(job: Job, parts: Sequence[Look]) -> Look:
         run=job.run,
         at=min(part.at for part in parts),
         failure=failure,
-        timed_out=any(part.timed_out for part in parts),
+        may_work_later=any(part.may_work_later for part in parts),
         processes=tuple(process for part in parts for process in part.processes),
         dials=tuple(dial for part in parts for dial in part.dials),
     )

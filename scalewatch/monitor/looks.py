@@ -72,7 +72,8 @@ class LookSource(Source[Looks]):
             self._for_action = plans, everywhere
             jobs = (job for plan in plans for job in plan.jobs)
             # These stand unless a look replaces them, so that no bug can let an old one pass.
-            self._action_looks = failed(jobs, "the look itself failed") if everywhere else {}
+            unseen = failed(jobs, "the look itself failed", may_work_later=True)
+            self._action_looks = unseen if everywhere else {}
             self.update("action")
 
     def end_steps(self) -> None:

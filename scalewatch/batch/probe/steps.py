@@ -33,7 +33,9 @@ class ProbeSteps:
         line = json.dumps(question(request, self._marks))
         reply = self._ask_open_step(request.host, line) or self._ask_new_step(request, line)
         if reply.get("error") == shipping.NO_PYTHON:
-            raise SourceError(f"{request.host} has no Python that the probe can use")
+            raise SourceError(
+                f"{request.host} has no Python that the probe can use", "unconfigured"
+            )
         if "error" in reply:
             kind = sanitize(str(reply["error"]), 40)
             raise SourceError(f"the probe could not read the processes of {request.host} ({kind})")

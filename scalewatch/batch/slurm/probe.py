@@ -20,12 +20,12 @@ MARKS = JobMarks(
 # Inside a job, these would give the step that job's shape. The user's own may add an epilog.
 _MISLEADING = ("SLURM_", "SRUN_")
 _NEEDED = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
-_OVERLOADED = re.compile("(?i)timed out|nodes are busy|temporarily|unable to contact")
+_REFUSAL = re.compile("(?i)permission denied|not (?:permitted|allowed)|unrecognized option")
 
 
-def is_overload(error: SourceError) -> bool:
-    """Whether srun gave up waiting, which is not the same as being refused."""
-    return bool(_OVERLOADED.search(str(error)))
+def is_refusal(error: SourceError) -> bool:
+    """Whether srun will never do it, unlike when it is busy or the job has just ended."""
+    return bool(_REFUSAL.search(str(error)))
 
 
 def entrance(job: Job, host: str) -> tuple[list[str], dict[str, str]]:

@@ -110,10 +110,10 @@ class Slurm(BatchSystem):
         try:
             return self._probe.look(request)
         except SourceError as error:
-            from scalewatch.batch.slurm.probe import is_overload
+            from scalewatch.batch.slurm.probe import is_refusal
 
-            if is_overload(error):
-                raise SourceError(str(error), "timeout") from None
+            if is_refusal(error):
+                raise SourceError(str(error), "auth") from None
             raise
 
     def end_looks(self) -> None:

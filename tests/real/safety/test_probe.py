@@ -152,9 +152,10 @@ def without_python(slurm):
         ("echo 'srun: error: Access/permission denied' >&2; exit 1", "permission denied"),
         ("exec sleep 600", "did not answer within"),
         ("echo 'srun: error: Requested nodes are busy' >&2; exit 1", "nodes are busy"),
+        ("exit 1", "without an answer"),
         (None, "no Python"),
     ],
-    ids=["refused", "hangs", "gives up", "no Python"],
+    ids=["refused", "hangs", "gives up", "breaks off", "no Python"],
 )
 def test_when_it_cannot_run_doctor_says_so_and_the_rules_fall_back(
     slurm, user, notebook, fault, said
@@ -170,7 +171,7 @@ def test_when_it_cannot_run_doctor_says_so_and_the_rules_fall_back(
         verdicts = verdicts_in(user.status())
         assert (verdicts[running], verdicts[queued]) == ("unknown", "queued")
         done = clean(user.on("login1"), "--yes", *HASTY)
-    if said in ("did not answer within", "nodes are busy"):  # its node may be hard at work
+    if said not in ("permission denied", "no Python"):  # its node may be hard at work
         assert (done["cancelled"], done["spared"]) == ([queued], [running])
         assert clean(user.on("login1"), "--yes", "--no-probe")["cancelled"] == [running]
     else:

@@ -166,7 +166,7 @@ def test_without_a_look_a_fatal_status_still_proves_a_zombie():
         ({"steps_known": True, "steps": (JobStep(1, "python"),)}, "orphan, kept"),
         ({"steps_known": True, "steps": (JobStep(0, "bash"),)}, "orphan, kept"),
         ({"steps_known": False}, "presumed orphan"),
-        ({"steps_known": True, "timed_out": True}, "presumed orphan"),
+        ({"steps_known": True, "may_work_later": True}, "presumed orphan"),
     ],
 )
 def test_without_a_look_its_steps_count(fields, expected):
@@ -174,12 +174,12 @@ def test_without_a_look_its_steps_count(fields, expected):
     assert outcome(replay.look(1, failure="off", **fields)) == expected
 
 
-@pytest.mark.parametrize("timed_out", [False, True])
-def test_after_a_look_times_out_nothing_goes_unattended(timed_out):
-    failure = {"failure": "no answer", "steps_known": True, "timed_out": timed_out}
-    assert site(NO_LISTENER).look(1, **failure).views()["1"].needs_a_person == timed_out
+@pytest.mark.parametrize("may_work_later", [False, True])
+def test_after_a_look_breaks_off_nothing_goes_unattended(may_work_later):
+    failure = {"failure": "no answer", "steps_known": True, "may_work_later": may_work_later}
+    assert site(NO_LISTENER).look(1, **failure).views()["1"].needs_a_person == may_work_later
     idle = site(workers=[worker(1, busy=False)]).look(1, **failure)
-    assert idle.views()["1"].releasable != timed_out
+    assert idle.views()["1"].releasable != may_work_later
 
 
 def test_a_prologue_must_be_seen_to_be_over():
