@@ -117,19 +117,17 @@ def _obstacle_to_ending(view: JobView) -> str:
     return view.other_work or job.cancelling.forbidden
 
 
-def _unfinished_prologue(evidence: Evidence) -> str:
-    launch, look = evidence.placed.launch, evidence.look
-    is_past = evidence.is_seen and look and ProcessTree(look.processes).is_past_prologue(launch)
-    if launch.prologue and not is_past:
-        return f"it may have other work to do: {launch.prologue} comes before its worker"
-    return ""
+def _in_prologue(view: JobView) -> str:
+    return f"it may have other work to do: {view.launch.prologue} comes before its worker"
 
 
 def _obstacle_to_cleaning(view: JobView, evidence: Evidence) -> str:
     if view.verdict == "zombie" and view.launch.on_cancel == "hangs-owner":
         return "cancelling it would leave its controller waiting for ever"
-    if prologue := _unfinished_prologue(evidence):
-        return prologue
+    launch, look = view.launch, evidence.look
+    is_past = evidence.is_seen and look and ProcessTree(look.processes).is_past_prologue(launch)
+    if launch.prologue and not is_past:
+        return _in_prologue(view)
     if evidence.has_rival and not evidence.is_seen:
         return "its script and its log name different schedulers"
     return ""
@@ -143,10 +141,12 @@ def _obstacle_to_releasing(view: JobView, evidence: Evidence) -> str:
         return f"the look inside it failed ({evidence.why_unseen}); try again, or use --no-probe"
     if evidence.why_unseen and not _steps_will_do(evidence):
         return "neither its processes nor its steps can be seen"
-    if evidence.is_seen and (prologue := _unfinished_prologue(evidence)):
-        return prologue
+    # A trap that we missed still runs, since a released job ends by itself.
+    tree = ProcessTree(look.processes if look else ())
+    if view.launch.prologue and evidence.is_seen and not tree.has_own_worker(view.launch):
+        return _in_prologue(view)
     known = {worker.address for worker in view.workers + view.pool}
-    commands = len(ProcessTree(look.processes).workers()) if look else 0
+    commands = len(tree.workers())
     if commands > len(view.workers) or not signs.registered_addresses <= known:
         return "it holds a worker besides those that its script starts"
     return ""

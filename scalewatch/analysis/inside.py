@@ -42,16 +42,17 @@ class ProcessTree:
             return "its shell has set a trap"
         return ""
 
-    def is_past_prologue(self, launch: Launch) -> bool:
-        """Whether the script has reached its own worker, with no trap that we could have missed."""
+    def has_own_worker(self, launch: Launch) -> bool:
+        """Whether the script has reached its own worker. One that it sources may run another."""
         if not self.workers():
             return False
-        if not launch.sources_script:
-            return True
-        # That script may run a worker of its own. And only bash shows a trap on EXIT.
-        is_own = any(set(launch.checksums) <= set(one.checksums) for one in self.processes)
+        return any(set(launch.checksums) <= set(one.checksums) for one in self.processes)
+
+    def is_past_prologue(self, launch: Launch) -> bool:
+        """The same, with no trap that we could have missed. Only bash shows a trap on EXIT."""
         shells = [process for process in self.processes if process.role in ("script", "shell")]
-        return is_own and all(shell.program == "bash" for shell in shells)
+        may_hide_trap = launch.sources_script and any(shell.program != "bash" for shell in shells)
+        return self.has_own_worker(launch) and not may_hide_trap
 
     def _parent(self, process: Process) -> Process | None:
         return self._by_key.get((process.host, process.parent))

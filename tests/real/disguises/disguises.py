@@ -53,6 +53,7 @@ class SideWork(NamedTuple):
     starts_worker: bool = True
     ticks: bool = True  # False when the work is still to come
     needs_probe: bool = False  # nothing outside the job shows it
+    survives_release: bool = False  # what is to come runs once its worker has left
 
 
 SIDE_WORK = {
@@ -74,7 +75,9 @@ SIDE_WORK = {
     "a trap": SideWork("trap 'cp results $HOME' EXIT", ticks=False),
     "a sourced trap": SideWork("source trap.sh", ticks=False),
     "a start-up file's trap": SideWork("source trapping/activate", ticks=False, needs_probe=True),
-    "a sourced trap under sh": SideWork(". ./trap.sh", shell="sh", ticks=False),
+    "a sourced trap under sh": SideWork(
+        ". ./trap.sh", shell="sh", ticks=False, survives_release=True
+    ),
     "a sourced script's own worker": SideWork("source stage.sh", ticks=False),
     "a task's fork": SideWork(child="fork", needs_probe=True),
     "a task's spawned child": SideWork(child="spawn", needs_probe=True),

@@ -131,7 +131,8 @@ def test_no_working_job_is_taken_and_every_dead_one_is(slurm, user, notebook):
     orphaned = [mix.submit(doomed, what, side) for what, side in SIDE_WORK.items()]
     dead = [mix.submit(doomed, "dead") for _ in range(6)]
     make_stuck(mix, doomed, orphaned + dead)
-    resting = [mix.submit(calm, what, side) for what, side in SIDE_WORK.items()]
+    at_risk = {what: side for what, side in SIDE_WORK.items() if not side.survives_release}
+    resting = [mix.submit(calm, what, side) for what, side in at_risk.items()]
     idle = [mix.submit(calm, "idle", logs=["own"]) for _ in range(3)]
     for job in joined(calm, resting + idle):
         calm.run(f"run_in({job.name!r}, start, *{of_tasks(job)})")

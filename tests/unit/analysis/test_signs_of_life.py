@@ -208,7 +208,7 @@ def test_a_sourced_script_may_hide_a_worker_or_a_trap(shell, checksums, expected
     processes = SCRIPT._replace(program=shell), WORKER._replace(checksums=checksums)
     assert outcome(replay.look(1, *processes)) == expected
     idle = site(workers=[worker(1, busy=False)], **script).look(1, *processes)
-    assert idle.views()["1"].releasable == (expected == "orphan")
+    assert idle.views()["1"].releasable == (2 in checksums)
 
 
 @pytest.mark.parametrize("extra", [process("worker", 3), WORKER._replace(listens=("0.0.0.0:9",))])
