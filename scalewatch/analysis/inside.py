@@ -106,11 +106,10 @@ def other_steps(look: Look, launch: Launch) -> str:
     return ""
 
 
-def describe(look: Look, launch: Launch, is_connected: bool) -> str:
+def describe(look: Look, tree: ProcessTree, launch: Launch, is_connected: bool) -> str:
     """For the confirmation and the action log."""
     if look.failure:
         return f"not looked inside: {look.failure}"
-    tree = ProcessTree(look.processes)
     parts = ["no worker process"]
     if workers := len(tree.workers()):
         state = "connected to a scheduler" if is_connected else "connected to no scheduler"

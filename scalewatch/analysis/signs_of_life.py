@@ -85,7 +85,8 @@ class LifeSearch:
             or inside.other_steps(look, placed.launch)
             or self._runs_a_scheduler(look)
         )
-        seen = inside.describe(look, placed.launch, is_connected or bool(signs.of_its_worker))
+        has_scheduler = is_connected or bool(signs.of_its_worker)
+        seen = inside.describe(look, tree, placed.launch, has_scheduler)
         addresses = frozenset(worker.address for worker, _ in self._served_by(look.processes))
         return signs._replace(other_work=other_work, registered_addresses=addresses, seen=seen)
 
